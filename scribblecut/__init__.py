@@ -1,0 +1,34 @@
+"""Interactive image segmentation: an image and a few prompts in, a label for every pixel out.
+
+Names load on first use, so that the client imports no solver and the engine no gRPC.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from scribblecut.client import Client
+    from scribblecut.errors import ScribblecutError
+    from scribblecut.pipeline import segment
+    from scribblecut.prompts import Stroke
+    from scribblecut.result import Result
+
+__all__ = ["Client", "Result", "ScribblecutError", "Stroke", "segment"]
+
+_MODULES = {
+    "Client": "client",
+    "Result": "result",
+    "ScribblecutError": "errors",
+    "Stroke": "prompts",
+    "segment": "pipeline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

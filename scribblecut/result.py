@@ -1,0 +1,37 @@
+"""What a segmentation returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+StopReason = Literal["converged", "iteration-limit"]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The labels, and how they came about.
+
+    Attributes:
+        labels: H x W, in the caller's own ids: `uint8`, or `uint16` if an id is above 255.
+        label_ids: The ids that competed for pixels, ascending.
+        method: The method that ran.
+        device: `cpu` or `gpu`.
+        energy: The energy that the solver reached.
+        gap: The relative primal-dual gap: the share of `energy` that may still be above the
+            optimum. None for a method that has no lower bound.
+        iterations: The solver's iterations, over all pyramid levels.
+        stop_reason: Why the solver stopped.
+        timings: Seconds for each stage, in the order they ran.
+    """
+
+    labels: NDArray[np.unsignedinteger[Any]] = field(repr=False)
+    label_ids: tuple[int, ...]
+    method: str
+    device: str
+    energy: float
+    gap: float | None
+    iterations: int
+    stop_reason: StopReason
+    timings: dict[str, float]
