@@ -4,3 +4,9 @@ MAX_PIXELS = 120_000_000
 MAX_LABELS = 64
 MAX_LABEL_ID = 65_535
 MAX_WORKING_BYTES = 12 * 2**30
+
+MAX_STROKES = 10_000
+MAX_STROKE_POINTS = 200_000  # over all strokes
+MAX_DIAMETER = 2_000
+MAX_COORDINATE = 1_000_000  # either side of zero: strokes and boxes may run past the image
+MAX_BRUSH_AREA = 10_000_000_000  # pixels that the brush sweeps, counting each pass

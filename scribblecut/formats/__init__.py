@@ -1,0 +1,1 @@
+"""Images, scribbles and masks, read and written."""

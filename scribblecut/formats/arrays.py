@@ -1,0 +1,89 @@
+"""Callers' arrays and Pillow images, brought to the few types that a request carries."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from scribblecut import limits
+from scribblecut.errors import InvalidImageError, InvalidPromptError
+from scribblecut.formats.files import ERRORS, Field, check_pixel_count, reading, upright
+
+Pixels = NDArray[Any]
+
+_TYPES: dict[Field, tuple[str, ...]] = {
+    "image": ("uint8", "uint16", "float32"),
+    "scribbles": ("uint8", "uint16"),
+}
+
+
+def is_deep(picture: Image.Image) -> bool:
+    """Whether a Pillow image is grey of more than 8 bits, which `convert` would clip."""
+    return picture.mode[0] in "IF"
+
+
+def picture_pixels(picture: Image.Image) -> Pixels:
+    """A Pillow image as displayed: grey or RGB, with alpha if it has any."""
+    picture = upright("image", picture)
+    with reading("image"):
+        if not is_deep(picture):
+            mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
+            mode += "A" if picture.has_transparency_data else ""
+            picture = picture if picture.mode == mode else picture.convert(mode)
+        return image_pixels(np.asarray(picture))
+
+
+def image_pixels(array: Pixels) -> Pixels:
+    """An image of any real type as uint8, uint16 or float32, with no value clipped."""
+    check_shape("image", array)
+    if array.dtype.kind == "b":
+        return array * np.uint8(255)
+    if array.dtype.kind == "u" and array.itemsize <= 2:
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+    if array.dtype.kind in "iu" and array.min() >= 0 and (top := array.max()) <= 65_535:
+        return array.astype(np.min_scalar_type(top))
+    if array.dtype.kind not in "iuf":
+        raise InvalidImageError(f"image has type {array.dtype}; give integers or floats")
+    with np.errstate(over="ignore"):  # An overflow is refused later, as an infinity.
+        return array.astype(np.float32, copy=False)
+
+
+def label_pixels(array: Pixels, unmarked: int) -> tuple[Pixels, int]:
+    """A label map of any real type as uint8 or uint16, and the value now standing for unmarked."""
+    check_shape("scribbles", array)
+    if array.dtype.kind not in "biuf":
+        raise InvalidPromptError(f"scribbles has type {array.dtype}; give integers")
+    unmarked_fits = 0 <= unmarked <= limits.MAX_LABEL_ID
+    if array.dtype in (np.uint8, np.uint16) and unmarked_fits:
+        return array, unmarked
+    marked = array != unmarked
+    ids = array[marked].astype(np.float64)
+    wrong = ids[~((ids >= 0) & (ids <= limits.MAX_LABEL_ID) & (ids == np.floor(ids)))]
+    if wrong.size:
+        raise InvalidPromptError(
+            f"scribbles holds {wrong[0]:g}; labels are integers from 0 to {limits.MAX_LABEL_ID:,}. "
+            "If that value means no mark, name it with unmarked"
+        )
+    if not unmarked_fits:
+        unmarked = int(np.bincount(ids.astype(np.intp), minlength=256).argmin())
+    result = np.full(array.shape, unmarked, np.min_scalar_type(int(ids.max(initial=unmarked))))
+    result[marked] = ids
+    return result, unmarked
+
+
+def check_shape(field: Field, array: Pixels) -> None:
+    """Refuse an array that is not a picture, or is too large."""
+    channels = field == "image" and array.ndim == 3 and array.shape[2] <= 4
+    if array.size == 0 or not (array.ndim == 2 or channels):
+        wanted = "H x W, or H x W x C with 1 to 4 channels last" if field == "image" else "H x W"
+        raise ERRORS[field](f"{field} has shape {array.shape}; give a non-empty array of {wanted}")
+    check_pixel_count(field, array.shape[1], array.shape[0])
+
+
+def array_size(field: Field, array: Pixels) -> tuple[int, int]:
+    """Width and height of an array that a request may carry as it is."""
+    check_shape(field, array)
+    if array.dtype not in _TYPES[field]:
+        raise ERRORS[field](f"{field} has type {array.dtype}; give {' or '.join(_TYPES[field])}")
+    return array.shape[1], array.shape[0]

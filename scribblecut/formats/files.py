@@ -1,0 +1,121 @@
+"""Encoded picture files: their size from the header, and their pixels as displayed.
+
+The client and the gateway import this, so it loads Pillow and nothing heavier.
+"""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from scribblecut import limits
+from scribblecut.errors import (
+    InvalidImageError,
+    InvalidPromptError,
+    LimitExceededError,
+    ScribblecutError,
+)
+
+Field = Literal["image", "scribbles"]
+
+ERRORS: dict[Field, type[ScribblecutError]] = {
+    "image": InvalidImageError,
+    "scribbles": InvalidPromptError,
+}
+
+# Rasters only: some of Pillow's other readers start programs, such as Ghostscript.
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
+
+# These only put a name to a file that has been refused.
+_REFUSED = {
+    rb"\Z": "empty",
+    rb"....ftyp(hei|hev|mif1|msf1)": "HEIC, which is not supported",
+    rb"\xff\x0a|....JXL ": "JPEG XL, which is not supported",
+    rb"8BPS": "a Photoshop document, which is not supported",
+    rb".{128}DICM": "DICOM, which is not supported",
+    rb"%PDF|%!PS|\s*<(\?xml|svg)": "a document (PDF, PostScript or SVG), not pixels",
+    rb"\x93NUMPY": "a NumPy file, which must be loaded and passed as an array",
+    rb"version https://git-lfs": "a Git LFS pointer, whose content has not been fetched",
+    rb"\xff\xd8\xff": "a JPEG that is damaged or has more than 8 bits a sample",
+    rb"II[*+]\0|MM\0[*+]": "a TIFF that is damaged or has unsupported samples, such as float RGB",
+    rb"\x89PNG": "a damaged PNG",
+}
+
+
+def check_pixel_count(field: Field, width: int, height: int) -> None:
+    """Refuse a picture that is past the limit."""
+    if width * height > limits.MAX_PIXELS:
+        raise _too_large(field, f"{width} x {height} is {width * height:,} pixels")
+
+
+@contextmanager
+def reading(field: Field) -> Iterator[None]:
+    """Turn whatever a decoder raises on a bad file into the field's own error."""
+    try:
+        yield
+    except (ScribblecutError, MemoryError):
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise _too_large(field, f"too large for Pillow ({error})") from error
+    except Exception as error:  # Pillow's decoders raise a dozen types, with no common base.
+        raise ERRORS[field](f"{field}: the file is damaged ({error}); save it again") from error
+
+
+def open_picture(field: Field, data: bytes) -> Image.Image:
+    """Read a file's header, and refuse it if it is unreadable or too large."""
+    with reading(field):
+        try:
+            picture = Image.open(io.BytesIO(data), formats=_FORMATS)
+        except UnidentifiedImageError:
+            names = (name for start, name in _REFUSED.items() if re.match(start, data, re.DOTALL))
+            raise ERRORS[field](
+                f"{field}: the file is {next(names, 'not an image in a known format')}; "
+                f"give one of {', '.join(_FORMATS)}"
+            ) from None
+    check_pixel_count(field, *picture.size)
+    return picture
+
+
+def check_lossless(picture: Image.Image, data: bytes | None = None) -> None:
+    """Refuse scribbles in a format that changes pixel values, and so invents labels."""
+    if (
+        picture.format in ("JPEG", "MPO", "AVIF")
+        or "jpeg" in str(picture.info.get("compression"))
+        or (picture.format == "WEBP" and data is not None and b"VP8L" not in data)
+    ):
+        raise InvalidPromptError(
+            f"scribbles: the file is a lossy {picture.format}, whose compression smears strokes "
+            "into labels that nobody drew; export the original strokes as PNG"
+        )
+
+
+def orientation(picture: Image.Image) -> int:
+    """The EXIF orientation, 1 to 8, that is still to be applied to a picture's pixels."""
+    if picture.format == "TIFF":  # Pillow turns a TIFF by itself.
+        return 1
+    # PNG's own getexif decodes every pixel, in search of a tag after them that viewers ignore.
+    value = Image.Image.getexif(picture).get(ExifTags.Base.Orientation)
+    return int(value) if value in range(1, 9) else 1
+
+
+def displayed_size(field: Field, picture: Image.Image) -> tuple[int, int]:
+    """Width and height after EXIF orientation, from the header alone."""
+    with reading(field):
+        return picture.size[::-1] if orientation(picture) >= 5 else picture.size
+
+
+def upright(field: Field, picture: Image.Image) -> Image.Image:
+    """Decode a picture and turn it as a viewer would."""
+    with reading(field):
+        turned = orientation(picture) != 1
+        picture.load()
+        return ImageOps.exif_transpose(picture) if turned else picture
+
+
+def _too_large(field: Field, size: str) -> LimitExceededError:
+    return LimitExceededError(
+        f"{field}: {size}; the limit is {limits.MAX_PIXELS:,} pixels. Crop it or scale it down"
+    )

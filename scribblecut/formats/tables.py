@@ -1,0 +1,25 @@
+"""Counting and mapping the values of a uint8 or uint16 picture, in one pass and with no sort."""
+
+import cv2
+import numpy as np
+
+from scribblecut.formats.arrays import Pixels
+
+
+def histogram(pixels: Pixels) -> Pixels:
+    """How often each value of the type occurs. Counts above 2**24 are rounded."""
+    size = 256**pixels.itemsize
+    return cv2.calcHist([pixels], [0], None, [size], [0, size]).ravel()
+
+
+def values_in(pixels: Pixels) -> list[int]:
+    """The values that occur, ascending."""
+    values: list[int] = np.flatnonzero(histogram(pixels)).tolist()
+    return values
+
+
+def look_up(table: Pixels, pixels: Pixels) -> Pixels:
+    """`table[pixels]` in C order, for a table with an entry for each value of the type."""
+    if pixels.dtype == np.uint8:
+        return cv2.LUT(pixels, table)
+    return np.ascontiguousarray(table[pixels])

@@ -1,0 +1,85 @@
+"""A request's way through one process: check, decode, mark, solve."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from time import perf_counter
+
+from scribblecut.engine.solve import solve
+from scribblecut.formats.images import read_image
+from scribblecut.methods import check_memory, check_method
+from scribblecut.prompts import Stroke
+from scribblecut.rasterise import rasterise, restore_ids
+from scribblecut.request import Request, Source, build_request, check_request
+from scribblecut.result import Result
+
+
+def segment(
+    image: Source,
+    scribbles: Source | None = None,
+    *,
+    strokes: Iterable[Stroke] = (),
+    box: Sequence[float] | None = None,
+    box_label: int = 2,
+    background: int | None = None,
+    unmarked: int = 0,
+    method: str = "auto",
+    device: str = "auto",
+    **parameters: float,
+) -> Result:
+    """Label every pixel of an image, in this process, from any mix of prompts.
+
+    A marked pixel keeps its label. Coordinates are pixels of the image as displayed, after EXIF
+    orientation, with x to the right and y down.
+
+    Args:
+        image: An array (grey, RGB or RGBA), a path, an encoded file's bytes or a Pillow image.
+        scribbles: An H x W map of label ids, or a picture of coloured strokes, in the same forms.
+        strokes: Strokes and clicks, drawn in order over the scribbles.
+        box: Half-open (x0, y0, x1, y1) around an object. It is clipped to the image.
+        box_label: The id of the box's object.
+        background: The id of what lies outside the box or, when only one label is marked, of
+            everything else. By default 1, or 0 where 1 is the object's own id.
+        unmarked: The value in a map of ids that means no mark.
+        method: A name in `scribblecut.methods.METHODS`.
+        device: `cpu`, `gpu`, or `auto` for the GPU where there is one.
+        **parameters: The method's parameters, such as `smoothness`.
+
+    Raises:
+        ScribblecutError: For anything wrong with the arguments, with the cause in its message.
+    """
+    request = build_request(
+        image,
+        scribbles,
+        strokes=strokes,
+        box=box,
+        box_label=box_label,
+        background=background,
+        unmarked=unmarked,
+        method=method,
+        device=device,
+        **parameters,
+    )
+    return _run_checked(request)
+
+
+def run(request: Request) -> Result:
+    """Check and solve a request."""
+    check_request(request)
+    return _run_checked(request)
+
+
+def _run_checked(request: Request) -> Result:
+    start = perf_counter()
+    parameters = check_method(request.method, request.device, request.parameters)
+    image = read_image(request.image)
+    height, width = image.shape[:2]
+    marks, ids = rasterise(request, width, height)
+    check_memory(request.method, width * height, marks.count)
+    decoded = perf_counter()
+    result = solve(image, marks, request.method, request.device, parameters)
+    return replace(
+        result,
+        labels=restore_ids(result.labels, ids),
+        label_ids=ids,
+        timings={"decode": decoded - start, **result.timings},
+    )
