@@ -1,0 +1,73 @@
+"""The space-varying colour cost, equations 5 to 8 of Nieuwenhuis et al."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scribblecut.engine.distances import distance_at, seed_distances
+from scribblecut.engine.grid import Grid, cell
+from scribblecut.engine.language import Array, exp2, log2, real, where
+from scribblecut.engine.samples import CLUSTERS, COLUMN, FALLOFF, LOG_WEIGHT, ROW, cluster_samples
+from scribblecut.methods import PottsParameters
+
+FLOOR = 1e-6  # added to the likelihood, so that no colour rules a label out
+NARROWEST = 10.0  # the spatial kernel's width on a stroke, in units of length
+POWER = 1.0
+_LN2 = 0.69314718
+
+
+def evaluate_likelihood(
+    y: int, x: int, height: int, width: int, pitch: int,
+    lab: Array, clusters: Array, distances: Array, step: int, labels: int,
+    alpha: float, narrowest: float, floor: float, power: float, cost: Array,
+) -> None:  # fmt: skip
+    """-log of equation 6, with the spatial kernel of equation 8 normalised by 1 / rho."""
+    i = cell(y, x, pitch)
+    for label in range(labels):
+        reach = alpha * distance_at(distances[label], step, y, x, pitch)
+        variance = reach * reach + narrowest * narrowest
+        falloff = -0.72134752 / variance  # log2(e) / 2
+        total = real(floor)
+        for j in range(label * CLUSTERS, (label + 1) * CLUSTERS):
+            a = lab[0][i] - clusters[0][j]
+            b = lab[1][i] - clusters[1][j]
+            c = lab[2][i] - clusters[2][j]
+            across = real(x) - clusters[COLUMN][j]
+            down = real(y) - clusters[ROW][j]
+            colour = clusters[LOG_WEIGHT][j] + clusters[FALLOFF][j] * (a * a + b * b + c * c)
+            total += exp2(colour + falloff * (across * across + down * down))
+        cost[label][i] = (0.5 * power * log2(variance) - log2(total)) * _LN2
+
+
+def obey_marks(
+    y: int, x: int, height: int, width: int, pitch: int,
+    marks: Array, labels: int, penalty: float, cost: Array,
+) -> None:  # fmt: skip
+    """Make each pixel's cheapest label free, and all but its own cost `penalty` if it is marked."""
+    i = cell(y, x, pitch)
+    mark = real(marks[0][i])
+    least = cost[0][i]
+    for label in range(1, labels):
+        least = min(least, cost[label][i])
+    for label in range(labels):
+        chosen = where(mark > 0.0, where(mark == label + 1, 0.0, penalty), cost[label][i] - least)
+        cost[label][i] = where(x < width, chosen, 0.0)
+
+
+def colour_costs(
+    grid: Grid,
+    lab: Array,
+    seeds: NDArray[np.uint8],
+    count: int,
+    unit: float,
+    parameters: PottsParameters,
+) -> Array:
+    """A plane for each label, in nats."""
+    clusters = cluster_samples(grid, lab, seeds, count, parameters.colour_bandwidth, unit)
+    distances = seed_distances(grid, seeds, count, unit)
+    cost = grid.zeros(count)
+    grid.run(
+        evaluate_likelihood,
+        *(lab, clusters, distances.rows, distances.step, count),
+        *(parameters.spatial_bandwidth, NARROWEST * unit, FLOOR, POWER, cost),
+    )
+    return cost
