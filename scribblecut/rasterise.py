@@ -1,4 +1,4 @@
-"""Every kind of prompt as the engine's marks, and the engine's label numbers as the caller's ids."""
+"""Every kind of prompt as the engine's marks, and its label numbers as the caller's ids."""
 
 from collections.abc import Sequence
 

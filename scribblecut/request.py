@@ -119,6 +119,15 @@ def check_request(request: Request) -> None:
     check_memory(request.method, width * height, labels)
 
 
+def read_file(name: files.Field, path: str | os.PathLike[str]) -> bytes:
+    """A file's bytes, or the field's own error."""
+    try:
+        return Path(path).read_bytes()
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise files.ERRORS[name](f"{name}: cannot read {str(path)!r}: {cause}") from error
+
+
 def _size(name: files.Field, source: bytes | Pixels) -> tuple[int, int]:
     if not isinstance(source, bytes):
         return arrays.array_size(name, source)
@@ -135,11 +144,7 @@ def _load(name: files.Field, source: Any) -> bytes | Pixels | Image.Image:
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source)
     if isinstance(source, str | os.PathLike):
-        try:
-            return Path(source).read_bytes()
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", error)
-            raise files.ERRORS[name](f"{name}: cannot read {str(source)!r}: {cause}") from error
+        return read_file(name, source)
     try:
         array = np.asarray(source)
     except (TypeError, ValueError, RuntimeError):

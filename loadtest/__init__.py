@@ -1,0 +1,1 @@
+"""Benchmarks, checks and the demo. Run each from the root, as `python -m loadtest.NAME`."""

@@ -1,0 +1,15 @@
+"""Labels out, as a picture that reads back as scribbles."""
+
+import numpy as np
+from PIL import Image
+
+from scribblecut.formats.arrays import Pixels
+from scribblecut.formats.palette import PALETTE
+
+
+def mask_picture(labels: Pixels) -> Image.Image:
+    """Labels as palette indices or, where they are uint16, as 16-bit grey. Save it as PNG."""
+    picture = Image.fromarray(labels)
+    if labels.dtype == np.uint8:
+        picture.putpalette(PALETTE.tobytes())
+    return picture

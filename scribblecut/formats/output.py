@@ -1,0 +1,53 @@
+"""Writing pictures: whole or not at all, and never over an input."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from PIL import Image
+
+from scribblecut.errors import InvalidParameterError
+
+MASK_SUFFIXES = (".png",)
+OVERLAY_SUFFIXES = (".png", ".jpg", ".jpeg")
+
+
+def check_output(field: str, path: Path, suffixes: Sequence[str], others: Iterable[Path]) -> None:
+    """Refuse, before any work, a path of the wrong kind or one that names another file in use."""
+    if path.suffix.lower() not in suffixes or os.path.isdir(path):  # noqa: PTH112 (never raises)
+        raise InvalidParameterError(
+            f"{field} is {str(path)!r}; give a file name that ends in {' or '.join(suffixes)}"
+        )
+    for other in others:
+        if _same_file(path, other):
+            raise InvalidParameterError(
+                f"{field} is {str(path)!r}, which would overwrite {str(other)!r}; give another name"
+            )
+
+
+def save_picture(picture: Image.Image, path: Path) -> None:
+    """Save in the format of the path's suffix, making its folder if need be."""
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{os.urandom(8).hex()}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file = partial.open("xb")
+        try:
+            with file:
+                if path.suffix.lower() == ".png":
+                    picture.save(file, "PNG", compress_level=3)
+                else:
+                    picture.save(file, "JPEG", quality=90)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        cause = error.strerror or error
+        raise InvalidParameterError(f"cannot write {str(path)!r}: {cause}") from error
+
+
+def _same_file(a: Path, b: Path) -> bool:
+    try:
+        return a.samefile(b)
+    except OSError:
+        return os.path.realpath(a) == os.path.realpath(b)
