@@ -35,3 +35,27 @@ class DeviceUnavailableError(ScribblecutError):
     """The GPU was asked for outright, and there is none."""
 
     reason = "DEVICE_UNAVAILABLE"
+
+
+class ServiceUnavailableError(ScribblecutError):
+    """The gateway, its Redis or a worker for the job is not there. A later call may succeed."""
+
+    reason = "SERVICE_UNAVAILABLE"
+
+
+class DeadlineExceededError(ScribblecutError):
+    """The service did not answer within the client's timeout."""
+
+    reason = "DEADLINE_EXCEEDED"
+
+
+class JobFailedError(ScribblecutError):
+    """The job was accepted, but failed inside its worker or killed every worker that tried it."""
+
+    reason = "JOB_FAILED"
+
+
+class SetupError(ScribblecutError):
+    """The service cannot start or go on: a bad setting, a port in use, a process that ended."""
+
+    reason = "SETUP"

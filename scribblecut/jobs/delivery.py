@@ -1,0 +1,51 @@
+"""Celery, set up to do one thing: deliver a job's id to a worker."""
+
+import re
+
+from celery import Celery
+
+from scribblecut.jobs.ledger import CONNECTION_OPTIONS, PREFIX
+
+TASK = "scribblecut.run_job"
+
+
+def queue_name(queue: str) -> str:
+    """The Celery queue, which is also its list's key in Redis."""
+    return f"{PREFIX}queue:{queue}"
+
+
+def create_app(redis_url: str) -> Celery:
+    app = Celery("scribblecut", backend="disabled", set_as_current=False)
+    broker = _broker_url(redis_url)
+    app.conf.update(
+        # Unlike broker_url, these are not overridden by another application's CELERY_BROKER_URL.
+        broker_read_url=broker,
+        broker_write_url=broker,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        # The ledger resends what is lost, so kombu need not sync its own copy of each message.
+        broker_transport_options={**CONNECTION_OPTIONS, "ack_emulation": False},
+        accept_content=["json"],
+        task_serializer="json",
+        task_ignore_result=True,
+        task_publish_retry=False,
+        # Together these keep a busy worker from reserving a job that an idle one could run.
+        task_acks_late=True,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+    )
+    return app
+
+
+def send(app: Celery, job_id: str, queue: str) -> None:
+    app.send_task(TASK, (job_id,), queue=queue_name(queue), ignore_result=True)
+
+
+def _broker_url(redis_url: str) -> str:
+    """The same server, as kombu spells it."""
+    if redis_url.startswith("unix://"):
+        return re.sub(r"([?&])db=", r"\1virtual_host=", redis_url.replace("unix", "redis+socket", 1))
+    if redis_url.startswith("rediss://") and "ssl_cert_reqs=" not in redis_url:
+        # redis-py checks certificates unless told not to; kombu only when told to.
+        return f"{redis_url}{'&' if '?' in redis_url else '?'}ssl_cert_reqs=required"
+    return redis_url

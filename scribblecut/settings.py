@@ -1,0 +1,73 @@
+"""The service's settings, from flags and from SCRIBBLECUT_* variables."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+from redis.connection import parse_url
+
+from scribblecut.errors import SetupError
+
+_PREFIX = "SCRIBBLECUT_"
+
+
+class Settings(BaseSettings):
+    """Every setting of every role. docs/service.md says what each one does."""
+
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
+
+    host: str = Field("127.0.0.1", min_length=1)
+    grpc_port: int = Field(50051, ge=0, le=65535)
+    http_port: int = Field(8080, ge=0, le=65535)
+    redis_url: SecretStr | None = None
+    data_dir: Path = Path("~/.local/state/scribblecut")
+    cpu_workers: int | None = Field(None, ge=0)
+    gpu_workers: int | None = Field(None, ge=0)
+    worker_device: Literal["auto", "cpu", "gpu"] = "auto"
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "WARNING"
+
+    @field_validator("redis_url")
+    @classmethod
+    def _check_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is not None:
+            parse_url(url.get_secret_value())  # type: ignore[no-untyped-call]
+        return url
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _upper_case(cls, level: str) -> str:
+        return level.upper()
+
+    def required_redis_url(self) -> str:
+        """The URL, for a role that starts no Redis of its own."""
+        if self.redis_url is None:
+            raise SetupError(
+                f"no Redis is named; give --redis-url or {_PREFIX}REDIS_URL, "
+                "or run `scribblecut serve`, which starts its own"
+            )
+        return self.redis_url.get_secret_value()
+
+    def environment(self) -> dict[str, str]:
+        """An environment that gives another process these settings, unseen in process lists."""
+        return os.environ | {
+            f"{_PREFIX}{name.upper()}": (
+                value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+            )
+            for name, value in self
+            if value is not None
+        }
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Read the settings. A flag that is not None wins over its variable."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        shown = "not usable" if name == "redis_url" else repr(problem["input"])
+        raise SetupError(
+            f"{name} ({_PREFIX}{name.upper()}) is {shown}: {problem['msg']}"
+        ) from None
