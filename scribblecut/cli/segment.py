@@ -18,12 +18,10 @@ if TYPE_CHECKING:
 
 @with_method_options
 def segment(
-    image: Annotated[Path, typer.Argument(metavar="IMAGE", help="The picture to segment.")],
+    image: Annotated[Path, typer.Argument(help="The picture to segment.")],
     scribbles: Annotated[
         Path | None,
-        typer.Argument(
-            metavar="[SCRIBBLES]", help="A PNG of label ids, or of coloured strokes on a layer."
-        ),
+        typer.Argument(help="A PNG of label ids, or of coloured strokes on a layer."),
     ] = None,
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="Where the labels go, as a PNG.")],

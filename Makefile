@@ -1,0 +1,51 @@
+# Every target installs what it needs: uv in .tools/, the locked packages in .venv/, and Redis.
+
+PYTHON ?= python3
+UV_VERSION := 0.14.0
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+.PHONY: help demo test lint format proto wheel install install-bench redis
+
+help:  ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{printf "%-14s %s\n", $$1, $$2}'
+
+demo: install redis  ## Start the service, segment the sample through gRPC, write a picture, stop
+	$(BIN)/python -m loadtest.demo
+
+test: lint redis  ## Lint, check types and run every test
+	$(BIN)/pytest
+
+lint: install  ## Style, types, import rules and the gRPC contract
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint proto
+	$(BIN)/python proto/generate.py --check
+
+format: install  ## Fix what ruff can fix
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+proto: install  ## Generate scribblecut/v1 from proto/
+	$(BIN)/python proto/generate.py
+
+wheel: $(UV)  ## Build the wheel in dist/
+	$(UV) build --wheel
+
+# --inexact keeps what else has been installed, such as the benchmarks' peers or a CUDA extra.
+install: $(UV)  ## Install the locked packages in .venv/
+	UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact
+
+install-bench: $(UV)  ## The same, with the peers that the benchmarks run
+	UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --group bench
+
+redis:
+	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null \
+		|| .ci/install-package redis
+
+$(UV):
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || .ci/install-package venv
+	$(PYTHON) -m venv --clear .tools
+	.tools/bin/python -m pip install --quiet uv==$(UV_VERSION)
