@@ -68,6 +68,4 @@ def load_settings(**flags: Any) -> Settings:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         shown = "not usable" if name == "redis_url" else repr(problem["input"])
-        raise SetupError(
-            f"{name} ({_PREFIX}{name.upper()}) is {shown}: {problem['msg']}"
-        ) from None
+        raise SetupError(f"{name} ({_PREFIX}{name.upper()}) is {shown}: {problem['msg']}") from None

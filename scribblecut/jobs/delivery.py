@@ -44,7 +44,9 @@ def send(app: Celery, job_id: str, queue: str) -> None:
 def _broker_url(redis_url: str) -> str:
     """The same server, as kombu spells it."""
     if redis_url.startswith("unix://"):
-        return re.sub(r"([?&])db=", r"\1virtual_host=", redis_url.replace("unix", "redis+socket", 1))
+        return re.sub(
+            r"([?&])db=", r"\1virtual_host=", redis_url.replace("unix", "redis+socket", 1)
+        )
     if redis_url.startswith("rediss://") and "ssl_cert_reqs=" not in redis_url:
         # redis-py checks certificates unless told not to; kombu only when told to.
         return f"{redis_url}{'&' if '?' in redis_url else '?'}ssl_cert_reqs=required"

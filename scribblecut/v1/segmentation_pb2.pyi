@@ -258,7 +258,7 @@ class Prompts(_message.Message):
     """
     @_builtins.property
     def scribbles(self) -> Global___Image:
-        """A map of label ids, of the image's size."""
+        """A map of label ids, or a file of coloured strokes, of the image's size."""
 
     @_builtins.property
     def strokes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Stroke]:
@@ -304,7 +304,7 @@ class Stroke(_message.Message):
     DIAMETER_PIXELS_FIELD_NUMBER: _builtins.int
     label: _builtins.int
     diameter_pixels: _builtins.float
-    """Required."""
+    """The default is 9."""
     @_builtins.property
     def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___Point]: ...
     def __init__(
@@ -312,13 +312,15 @@ class Stroke(_message.Message):
         *,
         label: _builtins.int = ...,
         points: _abc.Iterable[Global___Point] | None = ...,
-        diameter_pixels: _builtins.float = ...,
+        diameter_pixels: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_diameter_pixels", b"_diameter_pixels", "diameter_pixels", b"diameter_pixels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["diameter_pixels", b"diameter_pixels", "label", b"label", "points", b"points"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_diameter_pixels", b"_diameter_pixels", "diameter_pixels", b"diameter_pixels", "label", b"label", "points", b"points"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__diameter_pixels: _TypeAlias = _typing.Literal["diameter_pixels"]  # noqa: Y015
+    _WhichOneofArgType__diameter_pixels: _TypeAlias = _typing.Literal["_diameter_pixels", b"_diameter_pixels"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__diameter_pixels) -> _WhichOneofReturnType__diameter_pixels | None: ...
 
 Global___Stroke: _TypeAlias = Stroke  # noqa: Y015
 

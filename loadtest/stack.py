@@ -1,0 +1,67 @@
+"""The real service on free loopback ports, for tests, benchmarks and the demo."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from scribblecut.errors import SetupError
+from scribblecut.serve.processes import die_with_parent, module_command
+from scribblecut.serve.supervisor import READY
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A running `scribblecut serve`: `grpc_address` is for `Client`, `http_url` has no path."""
+
+    grpc_address: str
+    http_url: str
+    data_dir: Path
+    process: subprocess.Popen[str]
+
+
+@contextlib.contextmanager
+def running_stack(device: str = "cpu", workers: int = 1) -> Iterator[Stack]:
+    """Start the service with `workers` warm workers, all on `device`, and stop it afterwards."""
+    counts = {"cpu": (workers, 0), "gpu": (0, workers)}[device]
+    with (
+        tempfile.TemporaryDirectory(prefix="scribblecut-") as data_dir,
+        started(
+            "serve",
+            *("--grpc-port=0", "--http-port=0", f"--data-dir={data_dir}"),
+            *(f"--cpu-workers={counts[0]}", f"--gpu-workers={counts[1]}"),
+        ) as process,
+    ):
+        yield Stack(*read_addresses(process, READY), Path(data_dir), process)
+
+
+@contextlib.contextmanager
+def started(*arguments: str, stderr: int | None = None) -> Iterator[subprocess.Popen[str]]:
+    """Run a `scribblecut` command, deaf to the caller's own settings, and stop it afterwards."""
+    with subprocess.Popen(
+        [*module_command("scribblecut"), *arguments],
+        env={k: v for k, v in os.environ.items() if not k.startswith("SCRIBBLECUT_")},
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        text=True,
+        preexec_fn=die_with_parent(signal.SIGTERM),
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def read_addresses(process: subprocess.Popen[str], prefix: str) -> tuple[str, str]:
+    """Wait for the line that announces the gRPC address and the HTTP URL."""
+    assert process.stdout is not None
+    for line in process.stdout:
+        if found := re.match(rf"{prefix}gRPC (\S+), HTTP (\S+)", line):
+            return found[1], found[2]
+    raise SetupError(f"the service exited with {process.wait()} before it was ready")

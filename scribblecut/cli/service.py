@@ -1,0 +1,88 @@
+"""The commands that run the service: all of it, or one role for a cluster."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Host = Annotated[str | None, typer.Option(help="Address to listen on.", show_default="127.0.0.1")]
+GrpcPort = Annotated[
+    int | None, typer.Option(help="Port for gRPC; 0 takes a free one.", show_default="50051")
+]
+HttpPort = Annotated[
+    int | None,
+    typer.Option(help="Port for /metrics and /readyz; 0 takes a free one.", show_default="8080"),
+]
+RedisUrl = Annotated[
+    str | None,
+    typer.Option(
+        help="The Redis to use: redis://, rediss:// or unix://. "
+        "Give one that has a password in SCRIBBLECUT_REDIS_URL instead."
+    ),
+]
+
+
+def serve(
+    host: Host = None,
+    grpc_port: GrpcPort = None,
+    http_port: HttpPort = None,
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(
+            help="Folder for the private Redis.", show_default="~/.local/state/scribblecut"
+        ),
+    ] = None,
+    cpu_workers: Annotated[
+        int | None, typer.Option(help="Workers on the CPU.", show_default="one for each core")
+    ] = None,
+    gpu_workers: Annotated[
+        int | None, typer.Option(help="Workers on GPUs.", show_default="one for each GPU")
+    ] = None,
+    redis_url: RedisUrl = None,
+) -> None:
+    """Run the whole service on this machine: Redis, the gateway and the workers."""
+    from scribblecut.serve.supervisor import run_service
+    from scribblecut.settings import load_settings
+
+    run_service(
+        load_settings(
+            host=host,
+            grpc_port=grpc_port,
+            http_port=http_port,
+            data_dir=data_dir,
+            cpu_workers=cpu_workers,
+            gpu_workers=gpu_workers,
+            redis_url=redis_url,
+        )
+    )
+
+
+def gateway(
+    redis_url: RedisUrl = None,
+    host: Host = None,
+    grpc_port: GrpcPort = None,
+    http_port: HttpPort = None,
+) -> None:
+    """Run one gateway: it takes gRPC calls and hands them to workers through Redis."""
+    _become("gateway", redis_url=redis_url, host=host, grpc_port=grpc_port, http_port=http_port)
+
+
+def worker(
+    redis_url: RedisUrl = None,
+    device: Annotated[
+        str | None,
+        typer.Option(help="cpu, gpu, or auto for the GPU if there is one.", show_default="auto"),
+    ] = None,
+) -> None:
+    """Run one worker: it solves one job at a time, on one core or one GPU."""
+    _become("worker", redis_url=redis_url, worker_device=device)
+
+
+def _become(role: str, **flags: object) -> None:
+    """Replace this process with the role's, so that signals reach it directly."""
+    from scribblecut.serve.processes import module_command
+    from scribblecut.settings import load_settings
+
+    command = module_command(f"scribblecut_{role}")
+    os.execve(command[0], command, load_settings(**flags).environment())

@@ -1,0 +1,66 @@
+"""The worker's child process, which alone loads the solvers and touches CUDA."""
+
+import logging
+import os
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from celery import current_app, shared_task, signals
+
+from scribblecut.errors import ScribblecutError
+from scribblecut.jobs import delivery
+from scribblecut.jobs.ledger import Ledger
+from scribblecut.settings import Settings
+
+if TYPE_CHECKING:
+    from scribblecut_worker.runner import Runner
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What a child gets from its parent, as `assignment` in Celery's configuration.
+
+    Attributes:
+        report: A pipe to the parent. The child sends b"" once it is warm, or what went wrong.
+    """
+
+    settings: Settings
+    worker: str
+    device: str
+    report: Any
+
+
+@shared_task(name=delivery.TASK)  # type: ignore[untyped-decorator]
+def run_job(job_id: str) -> None:
+    _runner().run(job_id)
+
+
+@signals.worker_process_init.connect  # type: ignore[untyped-decorator]
+def _start(**_: object) -> None:
+    assignment: Assignment = current_app.conf.assignment
+    try:
+        from scribblecut_worker.warm_up import warm_up
+
+        warm_up(assignment.device)
+        _runner()
+        assignment.report.send_bytes(b"")
+    except Exception as error:
+        # Celery would log this and go on to take jobs.
+        try:
+            if not isinstance(error, ScribblecutError):
+                _log.exception("the warm-up failed")
+            assignment.report.send_bytes(f"the warm-up failed: {error}"[:1000].encode())
+        finally:
+            os._exit(1)
+
+
+@cache
+def _runner() -> "Runner":
+    from scribblecut_worker.runner import Runner
+
+    assignment: Assignment = current_app.conf.assignment
+    ledger = Ledger(assignment.settings.required_redis_url())
+    return Runner(ledger, assignment.worker, assignment.device)

@@ -1,0 +1,134 @@
+"""The worker's parent process: Celery's prefork pool with one child, which it watches."""
+
+import os
+import signal
+import warnings
+from typing import Any
+
+import billiard
+from celery import bootsteps, signals
+from celery.exceptions import SecurityWarning, WorkerTerminate
+from celery.worker import state
+
+from scribblecut.errors import SetupError
+from scribblecut.jobs import delivery
+from scribblecut.jobs.ledger import Ledger
+from scribblecut.serve.hardware import count_cores_and_gpus
+from scribblecut.serve.processes import worker_name
+from scribblecut.settings import Settings
+from scribblecut_worker.child import Assignment
+from scribblecut_worker.heartbeat import Heartbeat
+
+_THREAD_VARIABLES = (
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+    "VECLIB_MAXIMUM_THREADS",
+)
+_WATCH_SECONDS = 0.25
+_WARM_UP_SECONDS = 600
+
+
+class _ChildWatch:
+    """Follows the child's warm-up, and has a dead child replaced promptly."""
+
+    def __init__(self, reports: Any) -> None:
+        self.failure: str | None = None
+        self._reports = reports
+        self._warm = False
+
+    def wait_until_warm(self, pool: Any) -> None:
+        while not self._warm:
+            if state.should_stop is not None:
+                raise WorkerTerminate(0)
+            state.maybe_shutdown()
+            alive = pool.did_start_ok()
+            self._read_report(_WATCH_SECONDS)
+            if not alive:
+                self._give_up("the worker's child died while it warmed up")
+
+    def check(self, pool: Any) -> None:
+        self._read_report(0)
+        # Celery itself does this only every five seconds, and the job's lease is held till then.
+        pool.maintain_pool()
+
+    def _read_report(self, timeout: float) -> None:
+        if self._reports.poll(timeout):
+            if failure := self._reports.recv_bytes():
+                self._give_up(failure.decode())
+            self._warm = True
+
+    def _give_up(self, failure: str) -> None:
+        self.failure = failure
+        state.should_terminate = 1
+        raise WorkerTerminate(1)
+
+
+def _consumer_step(watch: _ChildWatch) -> type:
+    class WatchChild(bootsteps.StartStopStep):  # type: ignore[misc]
+        """Starts before the consumer takes messages, and again after each reconnection."""
+
+        timer = None
+
+        def start(self, consumer: Any) -> None:
+            watch.wait_until_warm(consumer.pool)
+            self.timer = consumer.timer.call_repeatedly(
+                _WATCH_SECONDS, watch.check, (consumer.pool,)
+            )
+
+        def stop(self, _: Any) -> None:
+            if self.timer is not None:
+                self.timer.cancel()
+
+    return WatchChild
+
+
+def run_worker(settings: Settings) -> int:
+    """Take jobs until a signal comes, finish the one in hand, and return the exit code."""
+    redis_url, name = settings.required_redis_url(), worker_name(os.getpid())
+    device: str = settings.worker_device
+    if device == "auto":
+        device = "gpu" if count_cores_and_gpus()[1] else "cpu"
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+    # Celery warns against root because of pickle, which this worker refuses.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
+
+    reports, report = billiard.Pipe(duplex=False)
+    watch, heartbeat = _ChildWatch(reports), Heartbeat(Ledger(redis_url), name, device)
+    app = delivery.create_app(redis_url)
+    app.conf.update(
+        assignment=Assignment(settings, name, device, report),
+        # A CUDA context does not survive a fork, and neither does the heartbeat's thread.
+        worker_pool_start_method="spawn",
+        worker_proc_alive_timeout=_WARM_UP_SECONDS,
+        worker_log_format="%(asctime)s %(levelname)s worker %(process)d: %(message)s",
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+    )
+    app.steps["consumer"].add(_consumer_step(watch))
+    signals.worker_ready.connect(heartbeat.start)
+    signals.worker_ready.connect(_stop_on_hangup)
+    worker = app.Worker(
+        hostname=f"{device}@{name}",
+        queues=[delivery.queue_name(device)],
+        pool_cls="prefork",
+        concurrency=1,
+        loglevel=settings.log_level,
+        quiet=True,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+    try:
+        worker.start()
+    finally:
+        heartbeat.stop()
+    if watch.failure:
+        raise SetupError(watch.failure)
+    return int(worker.exitcode or 0)
+
+
+def _stop_on_hangup(**_: object) -> None:
+    """Celery would restart itself, by a command line that is not ours."""
+    signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))

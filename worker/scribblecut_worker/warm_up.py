@@ -1,0 +1,30 @@
+"""Compiles and loads everything that a job needs, so that no caller waits for it."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from scribblecut import pipeline
+from scribblecut.methods import METHODS
+from scribblecut.prompts import Stroke
+from scribblecut.request import build_request
+
+_SIDE = 160
+
+
+def warm_up(device: str) -> None:
+    """Solve a small image of each kind with each method that this device serves."""
+    ramp = np.linspace(0, 1, _SIDE * _SIDE * 3, dtype=np.float32).reshape(_SIDE, _SIDE, 3)
+    eight_bit = (ramp * 255).astype(np.uint8)
+    file = io.BytesIO()
+    Image.fromarray(eight_bit).save(file, "JPEG")
+    images = (eight_bit, (ramp * 65535).astype(np.uint16), ramp, file.getvalue())
+    strokes = [Stroke(n, ((20, 40 * n), (140, 40 * n)), 5) for n in (1, 2, 3)]
+    prompts = ({"strokes": strokes}, {"strokes": strokes[:1]}, {"box": (40, 40, 120, 120)})
+    for name, method in METHODS.items():
+        if device == "cpu" or method.runs_on_gpu:
+            for image in images:
+                pipeline.run(build_request(image, strokes=strokes[:2], method=name, device=device))
+            for prompt in prompts:
+                pipeline.run(build_request(eight_bit, method=name, device=device, **prompt))
