@@ -97,7 +97,7 @@ def orientation(picture: Image.Image) -> int:
     if picture.format == "TIFF":  # Pillow turns a TIFF by itself.
         return 1
     # PNG's own getexif decodes every pixel, in search of a tag after them that viewers ignore.
-    value = Image.Image.getexif(picture).get(ExifTags.Base.Orientation)
+    value = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
     return int(value) if value in range(1, 9) else 1
 
 

@@ -19,7 +19,7 @@ _SAME = 24  # Colours this close, in 8-bit levels, look like one.
 _FAINT = 32  # Less contrast than this is the tail of a soft brush, never its ink.
 _MIN_SHEET = 0.25  # The share of an opaque layer that must be bare.
 _MAX_SHADES = 2**17  # More than any mix of inks leaves.
-_MAX_PITS = 0.005  # Strokes have next to no dips in contrast; photographs have several percent.
+_RIPPLE = 8  # The dips in contrast that resampling leaves near an edge are shallower.
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
@@ -75,9 +75,11 @@ class Layer:
         r, g, b = self.shades[shade, :3].tolist()
         return r, g, b
 
+    @property
     def is_blank(self) -> bool:
         return len(self.shades) == 0
 
+    @cached_property
     def is_soft(self) -> bool:
         """Whether several shades occur only on slopes, as they do along a smoothed edge."""
         contrast = self.contrast
@@ -89,24 +91,42 @@ class Layer:
         return bool(np.count_nonzero(self.count(slope) > 0.8 * self.count(self.painted)) >= 3)
 
 
-def read_layer(layer: Layer) -> tuple[Pixels, int]:
-    """Return a layer's H x W ids, and the value among them that means no mark."""
-    if not layer.is_soft():
-        ids = _ink_ids(layer, list(range(len(layer.shades))))
-        blank = _unused(ids)
-        return layer.spread(np.array(ids, np.uint8), blank), blank
-
+def check_not_grainy(layer: Layer, soft: bool) -> None:
+    """Refuse a photograph by its grain: single pixels of less contrast than all around them."""
     contrast = layer.contrast
     strong = contrast >= _FAINT
-    pits = np.count_nonzero(strong & (contrast < cv2.erode(contrast, _RING)))
-    if pits > 20 + _MAX_PITS * np.count_nonzero(strong):
+    depth = cv2.erode(contrast, _RING) - contrast
+    dips = (depth > _RIPPLE) | ((depth > 0) & _broad(strong)) if soft else depth > 0
+    area = np.count_nonzero(strong)
+    # Soft strokes leave such dips where they almost meet. Hard ones leave next to none.
+    allowed = 20 + (0.005 * area if soft else 0.1 * area**0.5)
+    if np.count_nonzero(strong & dips) > allowed:
         raise _not_strokes("its painted parts are grainy")
+
+
+def read_layer(layer: Layer) -> tuple[Pixels, int]:
+    """Return a layer's H x W ids, and the value among them that means no mark."""
+    check_not_grainy(layer, layer.is_soft)
+    if layer.is_soft:
+        return _read_soft(layer)
+    ids = _ink_ids(layer, list(range(len(layer.shades))))
+    blank = _unused(ids)
+    return layer.spread(np.array(ids, np.uint8), blank), blank
+
+
+def _read_soft(layer: Layer) -> tuple[Pixels, int]:
+    contrast = layer.contrast
+    strong = contrast >= _FAINT
+    _check_not_ringing(layer, strong)
     crest = strong & (contrast == cv2.dilate(contrast, np.ones((5, 5), np.uint8)))
     inks = _find_inks(layer, crest)
     ids = _ink_ids(layer, inks)
     blank = _unused(ids)
     result = np.full(contrast.shape, blank, np.uint8)
     owner, cover = _match(layer.offsets, layer.offsets[inks])
+    inside = layer.count(_broad(strong))
+    if inside[abs(cover - 1) > 0.15].sum() > 200 + 0.3 * inside.sum():
+        raise _not_strokes("its broad parts are shaded, not flat")
     owners, covered = layer.spread(owner, -1), layer.spread(cover >= 0.5)
     for number, label in enumerate(ids):
         # The edge of a strong ink passes through the colour of a weaker one, but has no crest.
@@ -116,6 +136,14 @@ def read_layer(layer: Layer) -> tuple[Pixels, int]:
         crested[parts[own & crest]] = True
         result[crested[parts]] = label
     return result, blank
+
+
+def _check_not_ringing(layer: Layer, strong: Pixels) -> None:
+    """Refuse what was once a JPEG, by the specks of false colour around its strokes."""
+    near = cv2.dilate(strong.view(np.uint8), np.ones((7, 7), np.uint8)) > 0
+    specks = ~near & (layer.contrast > cv2.dilate(layer.contrast, _RING))
+    if np.count_nonzero(specks) > 20 + 0.002 * np.count_nonzero(strong):
+        raise _not_strokes("specks surround its strokes, as after JPEG compression")
 
 
 def _find_inks(layer: Layer, crest: Pixels) -> list[int]:
@@ -162,9 +190,15 @@ def _ink_ids(layer: Layer, inks: list[int]) -> list[int]:
         if max(abs(a - b) for a, b in zip(colour, other, strict=True)) > _SAME:
             raise InvalidPromptError(
                 f"scribbles: the colours #{bytes(other).hex()} and #{bytes(colour).hex()} both "
-                f"stand for label {label}; repaint one in the other, or in a more different colour"
+                f"stand for label {label}; make them the same, or more different. If the file is a "
+                "photograph or was once a JPEG, export the strokes alone as PNG"
             )
     return ids
+
+
+def _broad(mask: Pixels) -> Pixels:
+    """The part of a mask that is too far from its edge for a brush's softness to reach."""
+    return cv2.erode(mask.view(np.uint8), np.ones((15, 15), np.uint8)) > 0
 
 
 def _unused(ids: list[int]) -> int:

@@ -6,7 +6,7 @@ from PIL import Image
 from scribblecut import limits
 from scribblecut.formats.arrays import Pixels, is_deep, label_pixels
 from scribblecut.formats.files import open_picture, reading, upright
-from scribblecut.formats.layers import Layer, read_layer
+from scribblecut.formats.layers import Layer, check_not_grainy, read_layer
 from scribblecut.formats.palette import PALETTE
 from scribblecut.formats.tables import histogram
 
@@ -40,7 +40,7 @@ def _read_grey(values: Pixels, unmarked: int) -> tuple[Pixels, int]:
     # Small ids are taken at their word: nobody paints in shades so close to black.
     if unmarked in (0, 255) and len(marked) > 3 and marked[-1] > limits.MAX_LABELS:
         layer = Layer(_rgba(Image.fromarray(values)), sheet=unmarked)
-        if layer.is_soft():
+        if layer.is_soft:
             return read_layer(layer)
     return values, unmarked
 
@@ -55,11 +55,12 @@ def _read_indexed(picture: Image.Image, unmarked: int) -> tuple[Pixels, int]:
     commonest = int(counts.argmax())
     rgba = _rgba(picture)
     *colour, alpha = rgba.reshape(-1, 4)[np.argmax(indices == commonest)].tolist()
-    if alpha == 0 or colour in ([0, 0, 0], [255, 255, 255]):
-        layer = Layer(rgba)
-        # A map saved with no palette of its own shows as all black, and is still a map.
-        if layer.is_soft() or (commonest != unmarked and not layer.is_blank()):
-            return read_layer(layer)
+    on_sheet = alpha == 0 or colour in ([0, 0, 0], [255, 255, 255])
+    layer = Layer(rgba, sheet=colour[0] if on_sheet else 0)
+    # A map saved with no palette of its own shows as all black, and is still a map.
+    if on_sheet and (layer.is_soft or (commonest != unmarked and not layer.is_blank)):
+        return read_layer(layer)
+    check_not_grainy(layer, soft=False)
     return indices, unmarked
 
 

@@ -1,0 +1,105 @@
+import subprocess
+import sys
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+import typer
+from PIL import Image
+from typer.testing import CliRunner
+
+import scribblecut
+from scribblecut import Stroke, methods, sample
+from scribblecut.cli import main
+from scribblecut.cli.parameters import with_method_options
+from tests.pictures import encode, square_on_ground
+
+IMAGE, SQUARE = square_on_ground()
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Run `scribblecut segment` beside image.png, and return what it exits with."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # Typer replaces it.
+    (tmp_path / "image.png").write_bytes(encode(IMAGE))
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["scribblecut", "segment", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code
+
+    return run
+
+
+def pixels(path):
+    with Image.open(path) as picture:
+        return np.asarray(picture)
+
+
+def test_options_reach_the_solver(command, capsys):
+    prompts = ["--click", "3:5,5", "--stroke", "300: 28,24; 36.5,24", "--diameter", "3"]
+    assert command("image.png", "-o", "[red]out.png", *prompts, "--max-iterations", "2") == 0
+    strokes = [Stroke(3, [(5, 5)], 3), Stroke(300, [(28, 24), (36.5, 24)], 3)]
+    expected = scribblecut.segment(IMAGE, strokes=strokes, max_iterations=2)
+    np.testing.assert_array_equal(pixels("[red]out.png"), expected.labels)
+    line = capsys.readouterr().out
+    assert line.startswith("[red]out.png: 64 x 48, labels 3, 300;")
+    assert f"after {expected.iterations} iterations" in line
+
+
+@pytest.mark.parametrize("box", ["16,8,48,40", "(16, 8, 48, 40)", "[16.5 8 47.2 40]"])
+def test_a_box_as_people_type_it(command, box):
+    assert command("image.png", "-o", "out.png", "--box", box, "--overlay", "seen.jpg") == 0
+    expected = scribblecut.segment(IMAGE, box=(16, 8, 48, 40))
+    np.testing.assert_array_equal(pixels("out.png"), expected.labels)
+    assert pixels("seen.jpg").shape == IMAGE.shape
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("image.png -o out.png", "no prompt"),
+        ("lost.png -o out.png --click 1:2,3", "'lost.png': No such file"),
+        ("image.png -o ./image.png --click 1:2,3", "would overwrite"),
+        ("image.png -o out.png --overlay out.png --click 1:2,3", "would overwrite"),
+        ("image.png -o out.jpg --click 1:2,3", "ends in .png"),
+        ("image.png -o image.png/out.png --click 1:2,3", "cannot write"),
+        ("image.png -o out.png --box 1,2,3", "x0,y0,x1,y1"),
+        ("image.png -o out.png --click 2,3", "a colon"),
+        ("image.png -o out.png --click 1:2,3 --smoothness -1", "smoothness is -1"),
+        ("image.png -o out.png --click 1:2,3 --method magic", "choose from"),
+    ],
+)
+def test_a_mistake_is_one_line_and_writes_nothing(command, tmp_path, arguments, cause):
+    message = command(*arguments.split())
+    assert message.startswith("error: ")
+    assert cause in message
+    assert "\n" not in message
+    assert [path.name for path in tmp_path.iterdir()] == ["image.png"]
+
+
+def test_a_new_method_brings_its_options(monkeypatch):
+    @dataclass(frozen=True)
+    class Novel(methods.Parameters):
+        side_count: int = field(default=4, metadata={"low": 4, "high": 8, "meaning": "Sides."})
+
+    monkeypatch.setitem(methods.METHODS, "novel", methods.Method(Novel, False, 1, 1))
+    given = {}
+    app = typer.Typer()
+    app.command()(with_method_options(lambda **parameters: given.update(parameters)))
+    assert CliRunner().invoke(app, ["--side-count", "8"]).exit_code == 0
+    assert (given["side_count"], given["smoothness"]) == (8, None)
+
+
+def test_the_process_takes_a_piped_image(tmp_path):
+    output, overlay = tmp_path / "out.png", tmp_path / "overlay.png"
+    arguments = ["segment", "/dev/stdin", sample.STROKES, "-o", output, "--overlay", overlay]
+    subprocess.run(
+        [sys.executable, "-m", "scribblecut", *arguments],
+        input=sample.IMAGE.read_bytes(),
+        check=True,
+    )
+    assert np.unique(pixels(output)).tolist() == [1, 2, 3, 4]
+    assert pixels(overlay).shape == (400, 600, 3)
