@@ -4,6 +4,9 @@ PYTHON ?= python3
 UV_VERSION := 0.14.0
 UV := .tools/bin/uv
 BIN := .venv/bin
+# --inexact keeps what else has been installed, such as the benchmarks' peers or a CUDA extra.
+# Without bytecode, and where Python may not write it, every process takes seconds to start.
+SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --compile-bytecode
 
 .PHONY: help demo test lint format proto wheel install install-bench redis
 
@@ -34,12 +37,11 @@ proto: install  ## Generate scribblecut/v1 from proto/
 wheel: $(UV)  ## Build the wheel in dist/
 	$(UV) build --wheel
 
-# --inexact keeps what else has been installed, such as the benchmarks' peers or a CUDA extra.
 install: $(UV)  ## Install the locked packages in .venv/
-	UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact
+	$(SYNC)
 
 install-bench: $(UV)  ## The same, with the peers that the benchmarks run
-	UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --group bench
+	$(SYNC) --group bench
 
 redis:
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null \
