@@ -77,8 +77,8 @@ def test_asking_for_a_gpu_that_is_not_there_is_an_error(client):
 def test_an_answered_job_leaves_nothing_in_redis(client, stack):
     client.segment(IMAGE, SCRIBBLES)
     with Redis(unix_socket_path=str(stack.data_dir / "redis/redis.sock")) as redis:
-        lasting = {b"scribblecut:workers:cpu", b"_kombu.binding.scribblecut:queue:cpu"}
-        eventually(lambda: set(redis.keys()) == lasting, seconds=10)
+        eventually(lambda: redis.keys("[^_]*") == [b"scribblecut:workers:cpu"], seconds=10)
+        assert all(key.startswith(b"_kombu.binding") for key in redis.keys("_*"))
 
 
 def test_nothing_listening_is_an_error_that_names_the_address():

@@ -53,6 +53,10 @@ class Dispatcher:
             raise wire.named_error(outcome.reason, outcome.message)
         return pb.SegmentResponse.FromString(outcome)
 
+    async def warm_up(self) -> None:
+        """Celery sets itself up on its first message. Workers ignore an id that names no job."""
+        await asyncio.to_thread(self._send, "warm-up", "cpu")
+
     async def listen(self) -> None:
         """Wake each call as its job ends."""
         options: dict[str, Any] = CONNECTION_OPTIONS | {
@@ -90,10 +94,11 @@ class Dispatcher:
         self._send(job_id, self._ledger.accept(job_id, message.SerializeToString(), route))
 
     def _send(self, job_id: str, queue: str) -> None:
+        """A failure here only delays the job, since the reaper sends it again."""
         try:
             delivery.send(self._celery, job_id, queue)
         except (OperationalError, RedisError) as error:
-            _log.warning("job %s: not sent, and left to the reaper: %s", job_id, error)
+            _log.warning("job %s: not sent: %s", job_id, error)
 
     async def _wait(self, job_id: str) -> bytes | Failure:
         while True:

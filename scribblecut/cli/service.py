@@ -81,8 +81,8 @@ def worker(
 
 def _become(role: str, **flags: object) -> None:
     """Replace this process with the role's, so that signals reach it directly."""
-    from scribblecut.serve.processes import module_command
+    from scribblecut.serve.processes import module_command, role_environment
     from scribblecut.settings import load_settings
 
     command = module_command(f"scribblecut_{role}")
-    os.execve(command[0], command, load_settings(**flags).environment())
+    os.execve(command[0], command, role_environment(load_settings(**flags)))

@@ -23,8 +23,8 @@ def create_app(redis_url: str) -> Celery:
         broker_write_url=broker,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        # The ledger resends what is lost, so kombu need not sync its own copy of each message.
-        broker_transport_options={**CONNECTION_OPTIONS, "ack_emulation": False},
+        # The ledger resends what is lost, so kombu need neither keep a copy nor retry a send.
+        broker_transport_options={**CONNECTION_OPTIONS, "ack_emulation": False, "max_retries": 0},
         accept_content=["json"],
         task_serializer="json",
         task_ignore_result=True,

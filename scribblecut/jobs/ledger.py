@@ -178,7 +178,8 @@ class Ledger:
 
     def _store_and_run(self, key: str, value: bytes, *arguments: object) -> Any:
         transaction = self._redis.pipeline()
-        transaction.set(PREFIX + key, value)
+        # redis-py sends a memoryview as it is, but copies bytes into its command.
+        transaction.set(PREFIX + key, memoryview(value))
         transaction.eval(self._script, 0, PREFIX, *arguments)
         return transaction.execute()[1]
 

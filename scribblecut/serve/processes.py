@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from scribblecut.errors import SetupError
+from scribblecut.settings import Settings
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 DRAIN_SECONDS = 5.0
@@ -19,11 +20,19 @@ DRAIN_SECONDS = 5.0
 LISTENING = "The gateway is listening: "
 
 _PR_SET_PDEATHSIG = 1
+# By default glibc hands each job's buffers back to the kernel, and the next job faults them in
+# again page by page, which costs more than the queue does. With these it keeps up to 64 MiB.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
 
 
 def module_command(module: str) -> list[str]:
     # -P keeps files in the working directory from shadowing our imports.
     return [sys.executable, "-P", "-m", module]
+
+
+def role_environment(settings: Settings, **changes: object) -> dict[str, str]:
+    """The environment for a gateway or a worker with these settings."""
+    return _ALLOCATOR | settings.model_copy(update=changes).environment()
 
 
 def worker_name(pid: int) -> str:

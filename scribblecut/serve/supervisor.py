@@ -72,7 +72,7 @@ def run_service(settings: Settings) -> None:
         gateway = gateways.start(
             "the gateway",
             processes.module_command("scribblecut_gateway"),
-            env=settings.environment(),
+            env=processes.role_environment(settings),
             stdout=subprocess.PIPE,
         )
         names = _start_workers(workers, settings)
@@ -97,8 +97,7 @@ def plan_workers(settings: Settings, cores: int, gpus: int) -> list[dict[str, st
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     gpu_ids = visible.split(",") if visible else [str(index) for index in range(gpus)]
     cpu, gpu = (
-        settings.model_copy(update={"worker_device": device}).environment()
-        for device in ("cpu", "gpu")
+        processes.role_environment(settings, worker_device=device) for device in ("cpu", "gpu")
     )
     pinned = [gpu | {"CUDA_VISIBLE_DEVICES": gpu_ids[index % gpus]} for index in range(on_gpu)]
     return pinned + [cpu] * on_cpu

@@ -2,6 +2,8 @@ import base64
 import json
 import ssl
 
+import pytest
+from kombu.exceptions import OperationalError
 from redis import Redis
 
 from scribblecut.jobs import delivery
@@ -19,3 +21,8 @@ def test_a_message_is_json_with_only_the_id_in_the_named_database(redis_url, mon
 def test_the_broker_checks_certificates_as_the_ledger_does():
     connection = delivery.create_app("rediss://localhost:1/0").connection_for_write()
     assert connection.ssl["ssl_cert_reqs"] == ssl.CERT_REQUIRED
+
+
+def test_sending_to_a_redis_that_is_gone_fails_rather_than_waits(tmp_path):
+    with pytest.raises(OperationalError):
+        delivery.send(delivery.create_app(f"unix://{tmp_path}/none"), "the-id", "cpu")

@@ -7,6 +7,7 @@ from typing import Any
 
 import billiard
 from celery import bootsteps, signals
+from celery.apps.worker import Worker
 from celery.exceptions import SecurityWarning, WorkerTerminate
 from celery.worker import state
 
@@ -29,6 +30,13 @@ _THREAD_VARIABLES = (
 )
 _WATCH_SECONDS = 0.25
 _WARM_UP_SECONDS = 600
+
+
+class _Worker(Worker):  # type: ignore[misc]
+    def install_platform_tweaks(self, worker: Worker) -> None:
+        """Stop on a hang-up, where Celery would restart by a command line that is not ours."""
+        super().install_platform_tweaks(worker)
+        signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
 
 
 class _ChildWatch:
@@ -108,8 +116,8 @@ def run_worker(settings: Settings) -> int:
     )
     app.steps["consumer"].add(_consumer_step(watch))
     signals.worker_ready.connect(heartbeat.start)
-    signals.worker_ready.connect(_stop_on_hangup)
-    worker = app.Worker(
+    worker = _Worker(
+        app=app,
         hostname=f"{device}@{name}",
         queues=[delivery.queue_name(device)],
         pool_cls="prefork",
@@ -127,8 +135,3 @@ def run_worker(settings: Settings) -> int:
     if watch.failure:
         raise SetupError(watch.failure)
     return int(worker.exitcode or 0)
-
-
-def _stop_on_hangup(**_: object) -> None:
-    """Celery would restart itself, by a command line that is not ours."""
-    signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
