@@ -1,6 +1,9 @@
 """`scribblecut segment`: one image, in this process or through a server."""
 
+import gc
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +19,19 @@ if TYPE_CHECKING:
     from scribblecut.result import Result
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Sweeping Numba's objects, as they load and again at exit, would be a third of the run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @with_method_options
+@_without_garbage_collection()
 def segment(
     image: Annotated[Path, typer.Argument(help="The picture to segment.")],
     scribbles: Annotated[

@@ -66,6 +66,7 @@ def test_a_box_as_people_type_it(command, box):
         ("image.png -o out.png --overlay out.png --click 1:2,3", "would overwrite"),
         ("image.png -o out.jpg --click 1:2,3", "ends in .png"),
         ("image.png -o image.png/out.png --click 1:2,3", "cannot write"),
+        ("image.png -o out.png --click 1:2,3 --server http://localhost", "host:port"),
         ("image.png -o out.png --box 1,2,3", "x0,y0,x1,y1"),
         ("image.png -o out.png --click 2,3", "a colon"),
         ("image.png -o out.png --click 1:2,3 --smoothness -1", "smoothness is -1"),
@@ -78,6 +79,13 @@ def test_a_mistake_is_one_line_and_writes_nothing(command, tmp_path, arguments, 
     assert cause in message
     assert "\n" not in message
     assert [path.name for path in tmp_path.iterdir()] == ["image.png"]
+
+
+def test_a_server_writes_the_same_file(command, stack, tmp_path):
+    inputs = (sample.IMAGE, sample.STROKES)
+    assert command(*inputs, "-o", "here.png") == 0
+    assert command(*inputs, "-o", "there.png", "--server", stack.grpc_address) == 0
+    assert (tmp_path / "here.png").read_bytes() == (tmp_path / "there.png").read_bytes()
 
 
 def test_a_new_method_brings_its_options(monkeypatch):
