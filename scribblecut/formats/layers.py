@@ -38,12 +38,11 @@ class Layer:
     def __init__(self, rgba: Pixels, sheet: int | None = None) -> None:
         """`sheet` is the grey of an opaque layer, where it is known."""
         packed = rgba.view("<u4")[..., 0]
-        transparent = not rgba[..., 3].all()
-        if transparent:
-            self.painted = rgba[..., 3] > 0
-        else:
-            sheet = _find_sheet(packed) if sheet is None else sheet
-            self.painted = packed != _packed_grey(sheet)
+        self.painted = rgba[..., 3] > 0
+        if sheet is None:
+            sheet = _find_sheet(packed, packed.size - int(np.count_nonzero(self.painted)))
+        if sheet is not None:
+            self.painted &= packed != _packed_grey(sheet)
         values = packed[self.painted]
         distinct = np.unique(values)
         if len(distinct) > _MAX_SHADES:
@@ -51,10 +50,9 @@ class Layer:
         self.shade_of = np.searchsorted(distinct, values)
         self.shades = distinct.view(np.uint8).reshape(-1, 4)
         self.offsets = self.shades.astype(np.float32)
-        if transparent:
-            self.offsets[:, :3] *= self.offsets[:, 3:] / 255
-        else:
-            self.offsets -= np.array([sheet, sheet, sheet, 255], np.float32)
+        self.offsets[:, :3] = (self.offsets[:, :3] - (sheet or 0)) * (self.offsets[:, 3:] / 255)
+        if sheet is not None:
+            self.offsets[:, 3] = 0
 
     def spread(self, of_shade: Pixels, bare: int = 0) -> Pixels:
         """Draw a value for each shade as an H x W picture."""
@@ -209,12 +207,16 @@ def _packed_grey(value: int) -> int:
     return 0xFF000000 + value * 0x010101
 
 
-def _find_sheet(packed: Pixels) -> int:
-    bare = {grey: int(np.count_nonzero(packed == _packed_grey(grey))) for grey in (0, 255)}
+def _find_sheet(packed: Pixels, transparent: int) -> int | None:
+    """The grey of the sheet, or None for a transparent one: whichever shows the most."""
+    bare: dict[int | None, int] = {None: transparent}
+    bare |= {grey: int(np.count_nonzero(packed == _packed_grey(grey))) for grey in (0, 255)}
     sheet = max(bare, key=bare.__getitem__)
-    if bare[sheet] < _MIN_SHEET * packed.size:
+    if sheet is not None and bare[sheet] >= _MIN_SHEET * packed.size:
+        return sheet
+    if not transparent:
         raise _not_strokes("it has no transparent, black or white background")
-    return sheet
+    return None
 
 
 def _not_strokes(reason: str) -> InvalidPromptError:

@@ -56,7 +56,8 @@ def _read_indexed(picture: Image.Image, unmarked: int) -> tuple[Pixels, int]:
     rgba = _rgba(picture)
     *colour, alpha = rgba.reshape(-1, 4)[np.argmax(indices == commonest)].tolist()
     on_sheet = alpha == 0 or colour in ([0, 0, 0], [255, 255, 255])
-    layer = Layer(rgba, sheet=colour[0] if on_sheet else 0)
+    grey = colour[0] if on_sheet else 0
+    layer = Layer(rgba, sheet=grey if alpha else None)
     # A map saved with no palette of its own shows as all black, and is still a map.
     if on_sheet and (layer.is_soft or (commonest != unmarked and not layer.is_blank)):
         return read_layer(layer)

@@ -106,6 +106,13 @@ def test_a_map_keeps_its_ids_in_any_mode(mode, ids):
     np.testing.assert_array_equal(read(picture), expected)
 
 
+@pytest.mark.parametrize("sheet", ["black", "white"])
+def test_an_erased_patch_does_not_turn_the_sheet_into_a_stroke(sheet):
+    layer = painted(sheet, INKS["pure"], "smooth").convert("RGBA")
+    layer.paste((0, 0, 0, 0), (0, 0, 8, 8))
+    assert_reads_as(read(encode(layer)), [1, 2, 3], "smooth")
+
+
 def test_a_palette_png_gives_indices_and_not_colours():
     picture = Image.fromarray(label_map((1, 2)))
     picture.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
