@@ -23,7 +23,7 @@ class Parameters:
     def __post_init__(self) -> None:
         for spec in fields(self):
             value, low, high = getattr(self, spec.name), spec.metadata["low"], spec.metadata["high"]
-            kind = type(spec.default)
+            kind: Any = type(spec.default)
             number = isinstance(value, Real) and low <= value <= high
             if not number or (kind is not float and value != int(value)):
                 wanted = "a number" if kind is float else "a whole number"
@@ -41,13 +41,13 @@ class PottsParameters(Parameters):
         200.0, 0, 100_000, "Cost of a boundary per unit of length. Larger gives shorter boundaries."
     )
     edge_sensitivity: float = _parameter(
-        10.0, 0, 1000, "How much cheaper a boundary is on an image edge. 0 ignores edges."
+        14.0, 0, 1000, "How much cheaper a boundary is on an image edge. 0 ignores edges."
     )
     colour_bandwidth: float = _parameter(
-        2.5, 0.1, 100, "Width of the colour kernel, in CIELab units. Larger blurs colours together."
+        1.8, 0.1, 100, "Width of the colour kernel, in CIELab units. Larger blurs colours together."
     )
     spatial_bandwidth: float = _parameter(
-        2.5,
+        3.2,
         0.1,
         1000,
         "Width of the spatial kernel, as a multiple of the distance to the label's marks. "

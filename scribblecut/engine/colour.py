@@ -1,4 +1,4 @@
-"""The one colour space inside the engine: CIELab, lightly blurred, with lightness weighted down."""
+"""The one colour space inside the engine: CIELab, with lightness weighted down."""
 
 from typing import Any
 
@@ -55,38 +55,10 @@ def convert_to_lab(
     lab[2][i] = 200.0 * (fy - fz)
 
 
-def _blur_row(plane: Array, i: int, x: int, width: int, step: int, side: float) -> float:
-    centre = plane[i]
-    left = where(x >= step, plane[i - step], centre)
-    right = where(x < width - step, plane[i + step], centre)
-    return centre + side * (left + right - 2.0 * centre)  # type: ignore[no-any-return]
-
-
-def blur_planes(
-    y: int, x: int, height: int, width: int, pitch: int,
-    source: Array, planes: int, step: int, side: float, target: Array,
-) -> None:  # fmt: skip
-    """Three taps each way, `step` apart and weighted `side`, 1 - 2 `side`, `side`."""
-    i = cell(y, x, pitch)
-    above = cell(y - step if y >= step else y, x, pitch)
-    below = cell(y + step if y < height - step else y, x, pitch)
-    for k in range(planes):
-        centre = _blur_row(source[k], i, x, width, step, side)
-        outer = _blur_row(source[k], above, x, width, step, side)
-        outer += _blur_row(source[k], below, x, width, step, side)
-        target[k][i] = centre + side * (outer - 2.0 * centre)
-
-
-def blurred(grid: Grid, planes: Array, step: int = 1, side: float = 0.25) -> Array:
-    target = grid.zeros(len(planes))
-    grid.run(blur_planes, planes, len(planes), min(step, grid.pitch), side, target)
-    return target
-
-
 def to_lab(grid: Grid, image: NDArray[Any]) -> Array:
     """Upload an H x W x 3 RGB image and return its three planes."""
     black, white = intensity_range(image)
     lab = grid.zeros(3)
     gain = 1 / (white - black)
     grid.run(convert_to_lab, grid.upload(image[None]), black, gain, LIGHTNESS_WEIGHT, lab)
-    return blurred(grid, lab)
+    return lab

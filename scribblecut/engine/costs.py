@@ -6,28 +6,28 @@ from numpy.typing import NDArray
 from scribblecut.engine.distances import distance_at, seed_distances
 from scribblecut.engine.grid import Grid, cell
 from scribblecut.engine.language import Array, exp2, log2, real, where
-from scribblecut.engine.samples import CLUSTERS, COLUMN, FALLOFF, LOG_WEIGHT, ROW, cluster_samples
+from scribblecut.engine.samples import COLUMN, FALLOFF, GAUSSIAN, LOG_WEIGHT, ROW, cluster_samples
 from scribblecut.methods import PottsParameters
 
-FLOOR = 1e-6  # added to the likelihood, so that no colour rules a label out
+FLOOR = 1e-5  # added to the likelihood, so that no colour rules a label out
 NARROWEST = 10.0  # the spatial kernel's width on a stroke, in units of length
-POWER = 1.0
+POWER = 0.6  # the spatial kernel is normalised by rho to this power; the paper leaves it open
 _LN2 = 0.69314718
 
 
 def evaluate_likelihood(
     y: int, x: int, height: int, width: int, pitch: int,
-    lab: Array, clusters: Array, distances: Array, step: int, labels: int,
+    lab: Array, clusters: Array, groups: int, distances: Array, step: int, labels: int,
     alpha: float, narrowest: float, floor: float, power: float, cost: Array,
 ) -> None:  # fmt: skip
-    """-log of equation 6, with the spatial kernel of equation 8 normalised by 1 / rho."""
+    """-log of equation 6, with the kernels of equation 8."""
     i = cell(y, x, pitch)
     for label in range(labels):
         reach = alpha * distance_at(distances[label], step, y, x, pitch)
         variance = reach * reach + narrowest * narrowest
-        falloff = -0.72134752 / variance  # log2(e) / 2
+        falloff = GAUSSIAN / variance
         total = real(floor)
-        for j in range(label * CLUSTERS, (label + 1) * CLUSTERS):
+        for j in range(label * groups, (label + 1) * groups):
             a = lab[0][i] - clusters[0][j]
             b = lab[1][i] - clusters[1][j]
             c = lab[2][i] - clusters[2][j]
@@ -67,7 +67,7 @@ def colour_costs(
     cost = grid.zeros(count)
     grid.run(
         evaluate_likelihood,
-        *(lab, clusters, distances.rows, distances.step, count),
+        *(lab, clusters, clusters.shape[1] // count, distances.rows, distances.step, count),
         *(parameters.spatial_bandwidth, NARROWEST * unit, FLOOR, POWER, cost),
     )
     return cost

@@ -43,6 +43,8 @@ def seed_distances(grid: Grid, seeds: NDArray[np.uint8], count: int, unit: float
     rows = np.empty((count, height, grid.pitch), np.float32)
     for label in range(count):
         lattice = cv2.distanceTransform(empty[label], cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-        lattice = np.minimum(lattice, height + width) * step  # finite, also with no seed at all
+        lattice = np.minimum(lattice, height + width)  # finite, also with no seed at all
+        # OpenCV's last bit depends on where its buffers lie. The squares are whole numbers.
+        lattice = np.sqrt(np.rint(lattice * lattice)) * step
         rows[label] = cv2.resize(lattice, (width * step, height))[:, : grid.pitch]
     return Distances(grid.backend.upload(rows.reshape(count, -1)), step)

@@ -2,13 +2,14 @@
 
 import math
 
-from scribblecut.engine.colour import blurred
+from scribblecut.engine.blur import blurred
 from scribblecut.engine.grid import Grid, cell
 from scribblecut.engine.language import Array, exp2, real, sqrt, where
 
 _FULL_CONTRAST = 100.0  # the CIELab distance that counts as a gradient of 1
-WEAKEST = 0.01  # The floor of g: a free boundary would leave the solver no step size.
-SIDE = 0.2
+WEAKEST = 0.02  # The floor of g: a free boundary would leave the solver no step size.
+LIGHTNESS_GAIN = 1.5  # Lightness says more of where an edge is than of whose a pixel is.
+BLUR = 0.3  # the weight of each neighbour, for a standard deviation of about 0.8
 
 
 def weigh_edges(
@@ -26,7 +27,8 @@ def weigh_edges(
         left = where(x >= back, lab[k][i - back], lab[k][i])
         right = where(x < width - ahead, lab[k][i + ahead], lab[k][i])
         down = lab[k][below] - lab[k][above]
-        squares += (right - left) * (right - left) + down * down
+        gain = LIGHTNESS_GAIN * LIGHTNESS_GAIN if k == 0 else 1.0
+        squares += gain * ((right - left) * (right - left) + down * down)
     weight[0][i] = where(x < width, scale * max(exp2(decay * sqrt(squares)), WEAKEST), 0.0)
 
 
@@ -35,5 +37,5 @@ def edge_weights(grid: Grid, lab: Array, sensitivity: float, unit: float, scale:
     step = min(max(1, round(unit)), grid.pitch)
     decay = -sensitivity * math.log2(math.e) / _FULL_CONTRAST
     weight = grid.zeros(1)
-    grid.run(weigh_edges, blurred(grid, lab, step, SIDE), step, decay, scale, weight)
+    grid.run(weigh_edges, blurred(grid, lab, step, BLUR), step, decay, scale, weight)
     return weight

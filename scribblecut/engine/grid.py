@@ -55,8 +55,13 @@ class Grid:
         padded = self.backend.download(planes).reshape(len(planes), -1, self.pitch)
         return padded[:, 1 : self.height + 1, : self.width]
 
+    def sums(self, planes: Array) -> list[float]:
+        """Each plane's sum, on the host. Rows are added on the device, in a fixed order."""
+        rows = self.backend.download(planes.reshape(len(planes), -1, self.pitch).sum(axis=2))
+        return [float(total) for total in rows.sum(axis=1, dtype=np.float64)]
+
     def run(self, kernel: Kernel, *arguments: object) -> None:
-        """Run `kernel(y, x, height, width, pitch, *arguments)` on every pixel and on the padding."""
+        """Run `kernel(y, x, height, width, pitch, *arguments)` on every pixel, and the padding."""
         self.backend.run(
             kernel, self.height, self.pitch, self.height, self.width, self.pitch, *arguments
         )

@@ -8,7 +8,7 @@ from it held in vector registers. So a kernel
 - starts a variable that will differ from pixel to pixel with `real`, as in `total = real(0.0)`;
 - indexes one axis at a time, and writes only at `x + offset`;
 - reads there too, or at a scalar, `strided(x, step) + offset` or `parent(x) + offset`;
-- takes arrays of two axes, integers and floats.
+- takes arrays of two axes, integers and floats, and has no C++ keyword for a name.
 
 The definitions here are each word's meaning for one pixel.
 """
@@ -28,6 +28,11 @@ Kernel = Callable[..., bool | None]
 def real(value: float) -> float:
     """The value as a float32."""
     return np.float32(value)  # type: ignore[return-value]
+
+
+def byte(value: float) -> int:
+    """A whole value from 0 to 255, ready to store in a uint8 array."""
+    return np.uint8(value)  # type: ignore[return-value]
 
 
 def where(condition: bool, chosen: float, otherwise: float) -> float:

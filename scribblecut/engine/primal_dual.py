@@ -16,32 +16,49 @@ from dataclasses import dataclass
 import numpy as np
 
 from scribblecut.engine.grid import cell
-from scribblecut.engine.language import Array, Kernel, any_lane, real, sqrt, where
+from scribblecut.engine.language import Array, Kernel, any_lane, byte, real, where
 from scribblecut.engine.problem import Problem, Solution
 from scribblecut.engine.pyramid import double_solution, halved
 from scribblecut.engine.simplex import simplex_threshold
+from scribblecut.engine.stencil import divergence
 
-BALANCE = 0.25  # sigma over the edge weight
-RELAXATION = 1.8
-CHECK_EVERY = 10  # iterations
-COARSEST = 1500  # pixels
-COARSE_TOL = 1.0
-TRACE = []
-_STILL = 1e-10
-_TINY = 1e-20
-_ROOT_HALF = 0.70710678
+STILL = 1e-10  # a squared step that is only rounding
+_BALANCE = 0.35  # sigma over the edge weight
+_OVER_RELAXATION = 1.8  # rho, below 2
+_COARSEST = 1500  # pixels
+_FEWEST_BETWEEN_CHECKS = 10  # iterations
+_MOST_BETWEEN_CHECKS = 200
 
 
-def divergence(px: Array, py: Array, i: int, pitch: int) -> float:
-    """Minus the adjoint of the gradient, given no flow out of the last column and the last row."""
-    return real(px[i] - px[i - 1] + py[i] - py[i - pitch])
+@dataclass(frozen=True)
+class Relaxation:
+    """A set K, as two kernels.
+
+    Attributes:
+        ascend: The step in p. It takes the arguments of `descend`.
+        measure: Writes each pixel's part of the energy of u and of the lower bound from p.
+    """
+
+    ascend: Kernel
+    measure: Kernel
 
 
-def primal_step(
+@dataclass(eq=False)
+class _Iterate:
+    u: Array
+    px: Array
+    py: Array
+    iterations: int = 0
+    energy: float = 0.0
+    gap: float = 0.0
+
+
+def descend(
     y: int, x: int, height: int, width: int, pitch: int,
     labels: int, balance: float, relaxation: float,
     cost: Array, weight: Array, u: Array, ahead: Array, px: Array, py: Array,
-) -> None:  # fmt: skip
+) -> bool:  # fmt: skip
+    """The step in u. It leaves 2 u' - u in `ahead`."""
     i = cell(y, x, pitch)
     around = 2.0 * weight[0][i] + weight[0][i - 1] + weight[0][i - pitch]
     tau = 1.0 / (2.0 * balance * around + 1e-6)
@@ -53,58 +70,24 @@ def primal_step(
     threshold = simplex_threshold(ahead, i, labels, largest)
     change = real(0.0)
     for k in range(labels):
-        old = u[k][i]
-        new = max(ahead[k][i] - threshold, 0.0)
-        ahead[k][i] = new + new - old
-        u[k][i] = new + (relaxation - 1.0) * (new - old)
-        change += (new - old) * (new - old)
-    return any_lane(change > _STILL)
+        share = max(ahead[k][i] - largest - threshold, 0.0)
+        step = share - u[k][i]
+        ahead[k][i] = share + step
+        u[k][i] = share + (relaxation - 1.0) * step
+        change += step * step
+    return any_lane(change > STILL)
 
 
-def dual_step(
-    y: int, x: int, height: int, width: int, pitch: int,
-    labels: int, balance: float, relaxation: float,
-    cost: Array, weight: Array, u: Array, ahead: Array, px: Array, py: Array,
-) -> None:  # fmt: skip
-    i = cell(y, x, pitch)
-    below = i + (pitch if y < height - 1 else 0)
-    sigma = balance * weight[0][i]
-    sigma_x = where(x < width - 1, sigma, 0.0)
-    squares = real(_TINY)
-    for k in range(labels):
-        across = px[k][i] + sigma_x * (ahead[k][i + 1] - ahead[k][i])
-        down = py[k][i] + sigma * (ahead[k][below] - ahead[k][i])
-        squares += across * across + down * down
-    change = real(0.0)
-    shrink = min(_ROOT_HALF * weight[0][i] / sqrt(squares), 1.0)
-    for k in range(labels):
-        across = px[k][i] + sigma_x * (ahead[k][i + 1] - ahead[k][i])
-        down = py[k][i] + sigma * (ahead[k][below] - ahead[k][i])
-        across = shrink * across - px[k][i]
-        down = shrink * down - py[k][i]
-        px[k][i] += relaxation * across
-        py[k][i] += relaxation * down
-        change += across * across + down * down
-    return any_lane(change > _STILL * sigma * sigma)
-
-
-def measure(
-    y: int, x: int, height: int, width: int, pitch: int,
-    labels: int, cost: Array, weight: Array, u: Array, px: Array, py: Array, totals: Array,
-) -> None:  # fmt: skip
-    i = cell(y, x, pitch)
-    below = i + (pitch if y < height - 1 else 0)
-    energy = real(0.0)
+def data_and_bound(
+    i: int, pitch: int, labels: int, cost: Array, u: Array, px: Array, py: Array
+) -> tuple[float, float]:
+    """A pixel's part of <u, cost>, and of the least energy that any u has against this p."""
+    data = real(0.0)
     bound = real(1e30)
-    squares = real(0.0)
     for k in range(labels):
-        across = where(x < width - 1, u[k][i + 1] - u[k][i], 0.0)
-        down = u[k][below] - u[k][i]
-        squares += across * across + down * down
-        energy += u[k][i] * cost[k][i]
+        data += u[k][i] * cost[k][i]
         bound = min(bound, cost[k][i] - divergence(px[k], py[k], i, pitch))
-    totals[0][i] = energy + _ROOT_HALF * weight[0][i] * sqrt(squares)
-    totals[1][i] = bound
+    return data, bound
 
 
 def choose_labels(
@@ -116,42 +99,55 @@ def choose_labels(
     for k in range(1, labels):
         label = where(u[k][i] > best, k, label)
         best = max(best, u[k][i])
-    chosen[0][i] = label
+    chosen[0][i] = byte(label)
 
 
-def _solve(problem, tolerance, max_iterations, depth=0):
+def _start(problem: Problem, relaxation: Relaxation, tolerance: float, limit: int) -> _Iterate:
+    """The solution at half the size, enlarged; or zeros, where the problem is small."""
     grid, labels = problem.grid, problem.labels
-    iterations = 0
-    u, px, py = (grid.zeros(labels) for _ in range(3))
-    if grid.height * grid.width > COARSEST:
-        coarse = halved(problem)
-        *state, _, _, iterations = _solve(coarse, tolerance * (COARSE_TOL if depth == 0 else 1), max_iterations, depth + 1)
-        grid.run(double_solution, coarse.grid.pitch, labels, *state, u, px, py)
-    ahead, totals = grid.zeros(labels), grid.zeros(2)
-    arrays = (problem.cost, problem.weight, u, ahead, px, py)
-    done = 0
-    iterate = grid.alternate(primal_step, dual_step)
-    count = CHECK_EVERY
-    balance = BALANCE * BSCALE ** depth
-    while True:
-        count = min(count, max_iterations - done)
-        iterate(count - 1, labels, balance, RELAXATION, *arrays)
-        iterate(1, labels, balance, 1.0, *arrays)
-        done += count
-        grid.run(measure, labels, problem.cost, problem.weight, u, px, py, totals)
-        energy, bound = map(float, grid.backend.download(totals.sum(axis=1)))
-        gap = max(energy - bound, 0.0) / max(energy, 1e-6)
-        if gap <= tolerance or done == max_iterations:
-            TRACE.append((depth, done, gap))
-            return u, px, py, energy, gap, iterations + done
-        count = int(min(max(PRED * done * (gap / max(tolerance,1e-9) - 1), CHECK_EVERY), 2*done, 200))
-BSCALE = 1.0
-PRED = 0.4
+    start = _Iterate(grid.zeros(labels), grid.zeros(labels), grid.zeros(labels))
+    if grid.height * grid.width > _COARSEST:
+        coarse = _minimise(halved(problem), relaxation, tolerance, limit)
+        planes = (coarse.u, coarse.px, coarse.py, start.u, start.px, start.py)
+        grid.run(double_solution, grid.halved().pitch, labels, *planes)
+        start.iterations = coarse.iterations
+    return start
 
-def solve_relaxed(problem, tolerance, max_iterations):
-    u, _, _, energy, gap, iterations = _solve(problem, tolerance, max_iterations)
-    grid = problem.grid
-    chosen = grid.zeros(1, np.uint8)
-    grid.run(choose_labels, problem.labels, u, chosen)
-    reason = "converged" if gap <= tolerance else "iteration-limit"
-    return Solution(grid.download(chosen)[0], energy, gap, iterations, reason)
+
+def _minimise(problem: Problem, relaxation: Relaxation, tolerance: float, limit: int) -> _Iterate:
+    grid, labels, given = problem.grid, problem.labels, (problem.cost, problem.weight)
+    now = _start(problem, relaxation, tolerance, limit)
+    planes = (*given, now.u, grid.zeros(labels), now.px, now.py)
+    totals = grid.zeros(2)
+    iterate = grid.alternate(descend, relaxation.ascend)
+    done, batch = 0, min(_FEWEST_BETWEEN_CHECKS, limit)
+    while batch:
+        iterate(batch - 1, labels, _BALANCE, _OVER_RELAXATION, *planes)
+        iterate(1, labels, _BALANCE, 1.0, *planes)  # A plain step ends within B and K.
+        done += batch
+        grid.run(relaxation.measure, labels, *given, now.u, now.px, now.py, totals)
+        now.energy, bound = grid.sums(totals)
+        now.gap = max(now.energy - bound, 0.0) / max(now.energy, 1.0)
+        if now.gap <= tolerance:
+            break
+        # The gap falls about as 1 / n. Go some of the way to where that would end.
+        wanted = done * min(0.4 * (now.gap / max(tolerance, 1e-9) - 1), 2)
+        batch = min(max(int(wanted), _FEWEST_BETWEEN_CHECKS), _MOST_BETWEEN_CHECKS, limit - done)
+    now.iterations += done
+    return now
+
+
+def solve_relaxed(
+    problem: Problem, relaxation: Relaxation, tolerance: float, max_iterations: int
+) -> Solution:
+    """Iterate until the gap over the whole grid is `tolerance` of the energy, and round u."""
+    end = _minimise(problem, relaxation, tolerance, max_iterations)
+    chosen = problem.grid.zeros(1, np.uint8)
+    problem.grid.run(choose_labels, problem.labels, end.u, chosen)
+    return Solution(
+        labels=problem.grid.download(chosen)[0],
+        energy=end.energy,
+        gap=end.gap,
+        iterations=end.iterations,
+        stop_reason="converged" if end.gap <= tolerance else "iteration-limit",
+    )

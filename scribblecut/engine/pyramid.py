@@ -1,11 +1,11 @@
 """Moving a problem down to half the size, and its solution back up."""
 
-from scribblecut.engine.grid import Grid, cell
+from scribblecut.engine.grid import cell
 from scribblecut.engine.language import Array, parent, real, strided, where
 from scribblecut.engine.problem import Problem
 
+_CHEAPEST_SHARE = 0.6  # of a coarse edge weight; the rest is the mean
 
-MIX = 0.6
 
 def _children(plane: Array, i: int, pitch: int, left: bool, right: bool) -> float:
     total = where(left, plane[i] + plane[i + pitch], 0.0)
@@ -15,18 +15,20 @@ def _children(plane: Array, i: int, pitch: int, left: bool, right: bool) -> floa
 def halve_problem(
     y: int, x: int, height: int, width: int, pitch: int,
     fine_width: int, fine_pitch: int, labels: int,
-    fine_cost: Array, fine_weight: Array, cost: Array, weight: Array, mix: float,
+    fine_cost: Array, fine_weight: Array, cost: Array, weight: Array,
 ) -> None:  # fmt: skip
-    """Costs add up over the four children, and weights along the cheaper way through them."""
+    """Costs add up over the four children. A boundary crosses two, and seeks the cheapest."""
     i = cell(y, x, pitch)
-    column = strided(x, 2)
-    j = cell(2 * y, column, fine_pitch)
+    j = cell(2 * y, strided(x, 2), fine_pitch)
+    left = x < width
+    right = strided(x, 2) + 1 < fine_width
     for k in range(labels):
-        cost[k][i] = _children(fine_cost[k], j, fine_pitch, x < width, column + 1 < fine_width)
-    mean = 0.5 * _children(fine_weight[0], j, fine_pitch, x < width, column + 1 < fine_width)
-    w = fine_weight[0]
-    low = 2.0 * min(min(w[j], w[j+1]), min(w[j+fine_pitch], w[j+fine_pitch+1]))
-    weight[0][i] = mean + mix * (where(x < width, low, 0.0) - mean)
+        cost[k][i] = _children(fine_cost[k], j, fine_pitch, left, right)
+    mean = 0.25 * _children(fine_weight[0], j, fine_pitch, left, right)
+    upper = min(fine_weight[0][j], fine_weight[0][j + 1])
+    lower = min(fine_weight[0][j + fine_pitch], fine_weight[0][j + fine_pitch + 1])
+    cheapest = where(right, min(upper, lower), 0.0)
+    weight[0][i] = 2.0 * (mean + _CHEAPEST_SHARE * (cheapest - mean))
 
 
 def halved(problem: Problem) -> Problem:
@@ -35,7 +37,7 @@ def halved(problem: Problem) -> Problem:
     cost, weight = grid.zeros(problem.labels), grid.zeros(1)
     grid.run(
         halve_problem,
-        *(fine.width, fine.pitch, problem.labels, problem.cost, problem.weight, cost, weight, MIX),
+        *(fine.width, fine.pitch, problem.labels, problem.cost, problem.weight, cost, weight),
     )
     return Problem(grid, cost, weight)
 

@@ -1,4 +1,4 @@
-"""From prompts to the part of the image to solve, and the pixels that teach each label's colours."""
+"""From prompts to the window to solve, and the pixels that show each label's colours."""
 
 import math
 from dataclasses import dataclass

@@ -4,17 +4,17 @@ from scribblecut.engine.language import Array, any_lane, real, where
 
 
 def simplex_threshold(values: Array, i: int, labels: int, largest: float) -> float:
-    """The t for which the parts of the values above t sum to 1. Those parts are the projection.
+    """The t for which the parts of the values above `largest` + t sum to 1: the projection.
 
     Newton's method from below (Michelot's algorithm), which needs no sorting. Each step is exact
     or drops a label, and where one label wins clearly the first guess is right.
     """
-    threshold = largest - 1.0
+    threshold = real(-1.0)
     for _ in range(labels - 1):
         excess = real(-1.0)
         above = real(0.0)
         for k in range(labels):
-            part = values[k][i] - threshold
+            part = values[k][i] - largest - threshold
             excess += max(part, 0.0)
             above += where(part > 0.0, 1.0, 0.0)
         if not any_lane(excess > 1e-5):

@@ -11,6 +11,7 @@ from scribblecut.engine.colour import to_lab
 from scribblecut.engine.costs import colour_costs, obey_marks
 from scribblecut.engine.edges import edge_weights
 from scribblecut.engine.grid import Grid
+from scribblecut.engine.lellmann import LELLMANN
 from scribblecut.engine.marks import Marks
 from scribblecut.engine.primal_dual import solve_relaxed
 from scribblecut.engine.problem import Problem
@@ -45,7 +46,7 @@ def solve(
     seeds = place_seeds(marks)
     problem = build_problem(backend, image, seeds, marks.count, parameters)
     costed = perf_counter()
-    solution = solve_relaxed(problem, parameters.tolerance, parameters.max_iterations)
+    solution = solve_relaxed(problem, LELLMANN, parameters.tolerance, parameters.max_iterations)
     labels = np.full(marks.pixels.shape, marks.background or 0, np.uint8)
     labels[seeds.window] = solution.labels
     np.subtract(seeds.fixed, 1, out=labels[seeds.window], where=seeds.fixed != 0)

@@ -20,8 +20,9 @@ _CACHE_LINE = 64
 _WAVE_BYTES = 2**21  # of the rows under a wave of `alternate`, so that what it touches stays cached
 _SHALLOWEST_WAVE = 10
 
-_first: Kernel  # bound for each build of the loops below
-_second: Kernel
+# Each build of the loops below has its own kernels under these names.
+_first: Any = None
+_second: Any = None
 
 
 def _run(rows: int, columns: int, arguments: tuple[object, ...]) -> None:

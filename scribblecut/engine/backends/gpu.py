@@ -1,6 +1,7 @@
 """The GPU back end: each kernel becomes one fused CUDA kernel, with a thread for each pixel."""
 
 import linecache
+import warnings
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -26,6 +27,12 @@ def {name}_entry(launch_rows, launch_columns, {names}):
 """
 
 
+def _jit(function: object, device: bool) -> Any:
+    # CuPy warns that the interface may change, which the pinned version range covers.
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        return jit.rawkernel(device=device)(function)
+
+
 @cache
 def _device_function(function: Callable[..., Any]) -> Any:
     words = {
@@ -35,7 +42,7 @@ def _device_function(function: Callable[..., Any]) -> Any:
         "min": cupy.fmin,
         "sqrt": cupy.sqrt,
     }
-    return jit.rawkernel(device=True)(bind(function, words, _device_function))
+    return _jit(bind(function, words, _device_function), device=True)
 
 
 @cache
@@ -49,7 +56,7 @@ def compile_kernel(kernel: Kernel) -> Any:
     scope = {"__name__": __name__, "int32": np.int32, "jit": jit}
     scope["kernel"] = _device_function(kernel)
     exec(compile(source, filename, "exec"), scope)
-    return jit.rawkernel()(scope[f"{kernel.__name__}_entry"])
+    return _jit(scope[f"{kernel.__name__}_entry"], device=False)
 
 
 class GpuBackend:

@@ -261,6 +261,7 @@ def columns_from(typing: Any, first: Any) -> Any:
 
 WORDS = {
     "any_lane": _unary(_any, types.boolean),
+    "byte": _unary(lambda builder, value: value),  # the store converts
     "exp2": _unary(_exp2),
     "log2": _unary(_log2),
     "max": _extremum(">"),

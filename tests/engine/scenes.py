@@ -1,0 +1,31 @@
+"""Small images and problems with known answers."""
+
+import numpy as np
+
+from scribblecut.engine.grid import Grid
+from scribblecut.engine.marks import Marks
+from scribblecut.engine.problem import Problem
+
+
+def stripes(height, width, count, seed=0, noise=6):
+    """Upright stripes of distinct noisy colours, each with a short stroke, and the truth."""
+    rng = np.random.default_rng(seed)
+    truth = np.broadcast_to(np.arange(width) * count // width, (height, width))
+    lattice = np.indices((4, 4, 4)).reshape(3, -1).T * 60 + 35
+    colours = rng.permutation(lattice)[truth] + rng.normal(0, noise, (height, width, 3))
+    pixels = np.zeros((height, width), np.uint8)
+    for label in range(count):
+        pixels[height // 4 : height - height // 4, (2 * label + 1) * width // (2 * count)] = (
+            label + 1
+        )
+    return colours.clip(0, 255).astype(np.uint8), Marks(pixels, count), truth
+
+
+def random_terms(height, width, count, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.uniform(0, 3, (count, height, width)), rng.uniform(0.2, 1.5, (height, width))
+
+
+def problem_of(backend, cost, weight):
+    grid = Grid(backend, *weight.shape)
+    return Problem(grid, grid.upload(np.float32(cost)), grid.upload(np.float32(weight[None])))

@@ -1,0 +1,144 @@
+"""The GPU path without a GPU: its kernels compile, and stepped on the host they match the CPU."""
+
+import importlib
+import inspect
+import pkgutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from scribblecut import engine
+from scribblecut.engine import primal_dual, solve
+from scribblecut.engine.backends import load_backend, resolve_device
+from scribblecut.engine.colour import to_lab
+from scribblecut.engine.grid import Grid
+from scribblecut.engine.lellmann import LELLMANN
+from scribblecut.engine.seeds import place_seeds
+from scribblecut.errors import DeviceUnavailableError
+from scribblecut.methods import PrimalDualParameters
+from tests.engine import reference
+from tests.engine.scenes import problem_of, random_terms, stripes
+from tests.engine.stepped_gpu import DeviceArray, SteppedGpu
+
+PARAMETERS = PrimalDualParameters(max_iterations=10)
+
+
+@pytest.fixture(scope="module")
+def runs():
+    """A whole job on each back end, with two pyramid levels and an odd size."""
+    gpu = SteppedGpu()
+    image, marks, _ = stripes(7, 19, 3)
+    results = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(primal_dual, "_COARSEST", 50)
+        for backend in (gpu.backend, load_backend("cpu")):
+            patch.setattr(solve, "load_backend", lambda _, chosen=backend: chosen)
+            results.append(solve.solve(image, marks, "lellmann", "cpu", PARAMETERS))
+    return gpu, gpu.downloads, *results
+
+
+def test_a_stepped_job_matches_the_cpu(runs):
+    _, _, on_gpu, on_cpu = runs
+    assert (on_gpu.device, on_cpu.device) == ("gpu", "cpu")
+    np.testing.assert_array_equal(on_gpu.labels, on_cpu.labels)
+    assert on_gpu.energy == pytest.approx(on_cpu.energy, rel=1e-3)
+    assert on_gpu.gap == pytest.approx(on_cpu.gap, abs=1e-3)
+
+
+def test_the_host_waits_only_for_the_checks_and_the_labels(runs):
+    _, downloads, on_gpu, _ = runs
+    assert downloads == on_gpu.iterations // 10 + 1 == 3
+
+
+@pytest.mark.parametrize("unit", [0.5, 3.0])
+def test_stepped_costs_and_weights_match_the_cpu(unit):
+    image, marks, _ = stripes(6, 16, 2, noise=12)
+    seeds = replace(place_seeds(marks), unit=unit)
+    backends = SteppedGpu().backend, load_backend("cpu")
+    ours, theirs = (solve.build_problem(b, image, seeds, 2, PARAMETERS) for b in backends)
+    np.testing.assert_allclose(ours.cost.data, theirs.cost, atol=5e-3)
+    np.testing.assert_allclose(ours.weight.data, theirs.weight, rtol=1e-3)
+
+
+def test_the_stepped_solver_matches_the_reference():
+    cost, weight = random_terms(4, 5, 3)
+    problem = problem_of(SteppedGpu().backend, cost, weight)
+    solution = primal_dual.solve_relaxed(problem, LELLMANN, 1e-4, 500)
+    u = reference.lellmann(cost, weight)
+    assert solution.energy == pytest.approx(reference.lellmann_energy(u, cost, weight), rel=2e-4)
+    np.testing.assert_array_equal(solution.labels, u.argmax(0))
+
+
+def all_kernels():
+    """Every function in the engine that a back end can launch."""
+    modules = [
+        importlib.import_module(found.name)
+        for found in pkgutil.iter_modules(engine.__path__, f"{engine.__name__}.")
+    ]
+    return {
+        function
+        for module in modules
+        for name, function in inspect.getmembers(module, inspect.isfunction)
+        if function.__code__.co_varnames[1:2] == ("x",) and name != "cell"
+    }
+
+
+def transpile(kernel, arguments):
+    """The CUDA source that CuPy writes at a first launch. Its transpiler's names are private."""
+    from cupyx.jit import _compile, _cuda_typerules, _cuda_types
+
+    from scribblecut.engine.backends.gpu import compile_kernel
+
+    types = [
+        _cuda_types.CArray(value.data.dtype, value.data.ndim, True, True)
+        if isinstance(value, DeviceArray)
+        else _cuda_typerules.get_ctype_from_scalar("cuda", value)
+        for value in arguments
+    ]
+    entry = compile_kernel(kernel)._func
+    return _compile.transpile(entry, ["__global__"], "cuda", types, _cuda_types.void)
+
+
+def compile_for_sm90(kernels):
+    """The PTX of all kernels as one program, since CuPy's headers take seconds to parse."""
+    import cupy
+    from cuda.bindings import nvrtc
+    from cuda.pathfinder import find_nvidia_header_directory
+
+    headers = Path(cupy.__file__).parent / "_core/include"
+    folders = [headers, *(headers / "cupy/_cccl").iterdir(), find_nvidia_header_directory("cudart")]
+    options = ["-arch=sm_90", "-default-device", *kernels[0].options, *(f"-I{f}" for f in folders)]
+    source = '#include "cupy/carray.cuh"\n#include "cupy/float16.cuh"\n'
+    source += "".join(f"namespace n{i} {{\n{cuda.code}\n}}\n" for i, cuda in enumerate(kernels))
+    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
+    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    assert nvrtc.nvrtcGetCUBINSize(program)[1] > 0
+    ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
+    nvrtc.nvrtcGetPTX(program, ptx)
+    return ptx.decode()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the CUDA compiler is installed on Linux only")
+def test_every_kernel_compiles_for_sm90_in_single_precision_and_without_atomics(runs):
+    gpu = runs[0]
+    for dtype in (np.uint16, np.float32):
+        to_lab(Grid(gpu.backend, 1, 2), np.arange(6, dtype=dtype).reshape(1, 2, 3))
+    assert {kernel for kernel, _ in gpu.launches} == all_kernels()
+    kernels = [transpile(kernel, arguments) for (kernel, _), arguments in gpu.launches.items()]
+    ptx = compile_for_sm90(kernels)
+    assert ptx.count(".entry ") == len(kernels)
+    assert ".f64" not in ptx
+    assert "atom." not in ptx
+
+
+def test_auto_falls_back_to_the_cpu_and_gpu_does_not(monkeypatch):
+    monkeypatch.setattr("scribblecut.engine.backends._why_no_gpu", lambda: "there is none")
+    assert resolve_device("auto") == "cpu"
+    with pytest.raises(DeviceUnavailableError, match="there is none"):
+        resolve_device("gpu")
