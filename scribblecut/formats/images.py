@@ -57,9 +57,14 @@ def _is_deep_colour(picture: Image.Image, data: bytes) -> bool:
         return False
     if isinstance(picture, TiffImagePlugin.TiffImageFile):
         tags = picture.tag_v2
-        # OpenCV scrambles deep samples that are stored plane by plane.
-        interleaved = tags.get(ExifTags.Base.PlanarConfiguration, 1) == 1
-        return bool(interleaved and tags[ExifTags.Base.BitsPerSample][0] == 16)
+        deep = bool(tags[ExifTags.Base.BitsPerSample][0] == 16)
+        if deep and tags.get(ExifTags.Base.PlanarConfiguration, 1) != 1:
+            # Pillow and OpenCV both return scrambled pixels for these, and report no error.
+            raise InvalidImageError(
+                "image: the file is a 16-bit TIFF stored plane by plane, which is not supported; "
+                "save it with interleaved channels, or as PNG"
+            )
+        return deep
     return picture.format == "PNG" and data[_PNG_BIT_DEPTH_OFFSET] == 16
 
 

@@ -1,3 +1,5 @@
+import struct
+
 import cv2
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from tests.pictures import encode, png_chunk
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 10, 3), np.uint8)
 DEEP = np.random.default_rng(1).integers(1000, 1100, (6, 10, 3), np.uint16)
+PLANAR_TAG = struct.pack("<HHI", ExifTags.Base.PlanarConfiguration, 3, 1)
 
 # What a viewer does to the stored pixels, from the EXIF standard.
 SHOWN = {
@@ -111,6 +114,7 @@ def test_eight_bit_values_are_the_same_image_in_any_container(array):
         (encode(RGB, "EPS"), "PostScript"),
         (encode(RGB)[:100], "damaged"),
         (deep_file(".png")[:100], "damaged"),
+        (deep_file(".tiff").replace(PLANAR_TAG + b"\1", PLANAR_TAG + b"\2"), "plane by plane"),
         (np.full((4, 4), np.nan), "NaN"),
         (np.full((4, 4), 1e300), "float32"),
         (np.zeros((4, 4, 4), np.uint8), "wholly transparent"),
