@@ -35,6 +35,7 @@ SAMPLE = ROOT / "scribblecut/sample"
 # to the tolerance may stop one of them a check earlier.
 LEAST_AGREEMENT = 0.995
 SECONDS_FOR_CASES = 60
+SERVICE_MODULES = ("celery", "redis", "grpc", "prometheus_client", "pydantic_settings", "uvicorn")
 
 Job = tuple[np.ndarray, dict[str, object]]
 
@@ -95,7 +96,7 @@ def engine_rows(method: str, device: str, folder: Path | None, seconds: float) -
 
 def check_worker(methods: list[str], device: str) -> bool:
     """Send jobs through the service, and compare with the same device in this process."""
-    missing = [name for name in ("celery", "grpc") if find_spec(name) is None]
+    missing = [name for name in SERVICE_MODULES if find_spec(name) is None]
     if missing or not shutil.which("redis-server"):
         print(f"Not run: a real worker, which needs {', '.join(missing) or 'redis-server'}")
         return True

@@ -82,6 +82,11 @@ def compile_loop(loop: Callable[..., None], *kernels: Kernel) -> Any:
 class CpuBackend:
     name = "cpu"
 
+    def __init__(self) -> None:
+        # Once glibc has seen a block this large freed, it keeps smaller ones for reuse, where it
+        # would hand each back to the system. Faulting them in again is a fifth of a job.
+        np.empty(31 * 2**20, np.uint8)
+
     def zeros(self, planes: int, cells: int, dtype: Any = np.float32) -> Array:
         size = planes * cells * np.dtype(dtype).itemsize
         memory = np.zeros(size + _CACHE_LINE, np.uint8)
