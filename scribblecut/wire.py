@@ -6,7 +6,6 @@ Parameters and enums are matched by name, so a new one needs its line in proto/ 
 from typing import Any, cast
 
 import grpc
-import numpy as np
 from google.protobuf.unknown_fields import UnknownFieldSet
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
@@ -16,6 +15,7 @@ from scribblecut import errors
 from scribblecut.errors import ScribblecutError
 from scribblecut.methods import check_method
 from scribblecut.prompts import DEFAULT_DIAMETER, Stroke
+from scribblecut.rasters import read_raster, write_raster
 from scribblecut.request import Request
 from scribblecut.result import Result, StopReason
 from scribblecut.v1 import segmentation_pb2 as pb
@@ -40,11 +40,6 @@ _ERRORS = {kind.reason: kind for kind in CODES}
 _DOMAIN = "scribblecut"
 # A status travels twice over in the trailers, which gRPC may refuse from 8 KiB on.
 _MAX_ERROR_BYTES = 1000
-_SAMPLE_TYPES: dict[int, np.dtype[Any]] = {
-    pb.SAMPLE_TYPE_UINT8: np.dtype("u1"),
-    pb.SAMPLE_TYPE_UINT16: np.dtype("<u2"),
-    pb.SAMPLE_TYPE_FLOAT32: np.dtype("<f4"),
-}
 
 
 def encode_request(request: Request) -> pb.SegmentRequest:
@@ -61,6 +56,7 @@ def encode_request(request: Request) -> pb.SegmentRequest:
         method=_enum_name("METHOD", request.method),
         device=_enum_name("DEVICE", request.device),
         parameters=pb.Parameters(**{name: getattr(checked, name) for name in request.parameters}),
+        labels_as_runs=True,
     )
     _write_image(message.image, request.image)
     _write_prompts(message.prompts, request)
@@ -91,7 +87,7 @@ def decode_request(message: pb.SegmentRequest) -> Request:
     )
 
 
-def encode_result(result: Result) -> pb.SegmentResponse:
+def encode_result(result: Result, *, as_runs: bool = False) -> pb.SegmentResponse:
     message = pb.SegmentResponse(
         label_ids=result.label_ids,
         diagnostics=pb.Diagnostics(
@@ -104,7 +100,7 @@ def encode_result(result: Result) -> pb.SegmentResponse:
             timings=[pb.StageTiming(stage=k, seconds=v) for k, v in result.timings.items()],
         ),
     )
-    _write_raster(message.labels, result.labels)
+    write_raster(message.labels, result.labels, as_runs=as_runs)
     return message
 
 
@@ -112,7 +108,7 @@ def decode_result(message: pb.SegmentResponse) -> Result:
     diagnostics = message.diagnostics
     return Result(
         # Copied so that the caller may write to it, as to labels made in process.
-        labels=_read_raster(message.labels, "labels", ScribblecutError).copy(),
+        labels=read_raster(message.labels, "labels", ScribblecutError).copy(),
         label_ids=tuple(message.label_ids),
         method=enum_word(diagnostics, "method"),
         device=enum_word(diagnostics, "device"),
@@ -164,7 +160,7 @@ def _enum_name(prefix: str, word: str) -> Any:
 
 def _write_prompts(prompts: pb.Prompts, request: Request) -> None:
     if request.scribbles is not None:
-        _write_image(prompts.scribbles, request.scribbles)
+        _write_image(prompts.scribbles, request.scribbles, as_runs=True)
     for stroke in request.strokes:
         points = [pb.Point(x=x, y=y) for x, y in stroke.points]
         prompts.strokes.add(label=stroke.label, points=points, diameter_pixels=stroke.diameter)
@@ -182,39 +178,16 @@ def _read_stroke(stroke: pb.Stroke) -> Stroke:
     return Stroke(stroke.label, [(point.x, point.y) for point in stroke.points], diameter)
 
 
-def _write_image(image: pb.Image, source: bytes | NDArray[Any]) -> None:
+def _write_image(image: pb.Image, source: bytes | NDArray[Any], *, as_runs: bool = False) -> None:
     if isinstance(source, bytes):
         image.encoded = source
     else:
-        _write_raster(image.raster, source)
+        write_raster(image.raster, source, as_runs=as_runs)
 
 
 def _read_image(
     image: pb.Image, field: str, error: type[ScribblecutError]
 ) -> bytes | NDArray[Any] | None:
     if image.HasField("raster"):
-        return _read_raster(image.raster, field, error)
+        return read_raster(image.raster, field, error)
     return image.encoded if image.HasField("encoded") else None
-
-
-def _write_raster(raster: pb.Raster, array: NDArray[Any]) -> None:
-    raster.height, raster.width, raster.channels = np.atleast_3d(array).shape
-    raster.sample_type = pb.SampleType.Value(_enum_name("SAMPLE_TYPE", array.dtype.name))
-    raster.samples = array.astype(_SAMPLE_TYPES[raster.sample_type], copy=False).tobytes()
-
-
-def _read_raster(raster: pb.Raster, field: str, error: type[ScribblecutError]) -> NDArray[Any]:
-    height, width, channels = raster.height, raster.width, raster.channels
-    if raster.sample_type not in _SAMPLE_TYPES:
-        names = ", ".join(pb.SampleType.keys()[1:])
-        raise error(f"the sample_type of {field} is {raster.sample_type}; choose from {names}")
-    size = f"width {width}, height {height} and channels {channels}"
-    if min(height, width, channels) < 1:
-        raise error(f"{field} has {size}; each must be at least 1")
-    dtype, samples = _SAMPLE_TYPES[raster.sample_type], raster.samples
-    if len(samples) != (needed := height * width * channels * dtype.itemsize):
-        raise error(
-            f"{field} has {len(samples):,} bytes of samples; {size} of {dtype.name} need {needed:,}"
-        )
-    shape = (height, width) if channels == 1 else (height, width, channels)
-    return np.frombuffer(samples, dtype).reshape(shape)

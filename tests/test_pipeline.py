@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.ndimage import binary_dilation, binary_erosion
 
 import scribblecut
 from scribblecut import Stroke, limits, sample
@@ -18,8 +17,7 @@ def strokes(ground, square):
 
 
 def assert_finds_square(result, ground, square):
-    outline = binary_dilation(SQUARE, iterations=2) & ~binary_erosion(SQUARE, iterations=2)
-    assert (result.labels == np.where(SQUARE, square, ground))[~outline].all()
+    np.testing.assert_array_equal(result.labels, np.where(SQUARE, square, ground))
     assert result.label_ids == tuple(sorted((ground, square)))
 
 

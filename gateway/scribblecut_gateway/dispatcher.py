@@ -6,13 +6,11 @@ import logging
 import uuid
 from typing import Any
 
-from kombu.exceptions import OperationalError
 from redis import RedisError
 from redis.asyncio import Redis
 
 from scribblecut import wire
 from scribblecut.errors import ServiceUnavailableError
-from scribblecut.jobs import delivery
 from scribblecut.jobs.ledger import CONNECTION_OPTIONS, FINISHED_CHANNEL, Failure, Ledger
 from scribblecut.jobs.routing import choose_route
 from scribblecut.request import check_request
@@ -30,14 +28,13 @@ class Dispatcher:
     def __init__(self, ledger: Ledger, redis_url: str) -> None:
         self._ledger = ledger
         self._redis_url = redis_url
-        self._celery = delivery.create_app(redis_url)
-        self._finished: dict[str, asyncio.Event] = {}
+        self._notices: dict[str, asyncio.Queue[bytes]] = {}
 
     async def run(self, message: pb.SegmentRequest) -> pb.SegmentResponse:
         """Have a worker answer a request. The job is deleted afterwards, or on cancellation."""
         job_id = uuid.uuid4().hex
         loop = asyncio.get_running_loop()
-        self._finished[job_id] = asyncio.Event()
+        self._notices[job_id] = asyncio.Queue()
         submission = loop.run_in_executor(None, self._submit, job_id, message)
         try:
             await asyncio.shield(submission)
@@ -46,23 +43,16 @@ class Dispatcher:
             _log.warning("job %s: Redis failed: %s", job_id, error)
             raise ServiceUnavailableError("the gateway cannot use Redis; try again") from error
         finally:
-            del self._finished[job_id]
+            del self._notices[job_id]
             # A thread cannot be cancelled: deleting before it has written would leave the job.
             submission.add_done_callback(lambda _: loop.run_in_executor(None, self._forget, job_id))
         if isinstance(outcome, Failure):
             raise wire.named_error(outcome.reason, outcome.message)
         return pb.SegmentResponse.FromString(outcome)
 
-    async def warm_up(self) -> None:
-        """Celery sets itself up on its first message. Workers ignore an id that names no job."""
-        await asyncio.to_thread(self._send, "warm-up", "cpu")
-
     async def listen(self) -> None:
-        """Wake each call as its job ends."""
-        options: dict[str, Any] = CONNECTION_OPTIONS | {
-            "socket_timeout": None,
-            "decode_responses": True,
-        }
+        """Wake each call as its job ends, with the result if that is small."""
+        options: dict[str, Any] = CONNECTION_OPTIONS | {"socket_timeout": None}
         while True:
             with contextlib.suppress(RedisError):
                 async with (
@@ -71,8 +61,9 @@ class Dispatcher:
                 ):
                     await notices.subscribe(FINISHED_CHANNEL)
                     async for notice in notices.listen():
-                        if finished := self._finished.get(notice["data"]):
-                            finished.set()
+                        job_id, _, result = notice["data"].partition(b" ")
+                        if waiting := self._notices.get(job_id.decode()):
+                            waiting.put_nowait(result)
             await asyncio.sleep(_REAP_SECONDS)
 
     async def reap(self) -> None:
@@ -83,30 +74,22 @@ class Dispatcher:
             with contextlib.suppress(RedisError):
                 while True:
                     for job_id, queue in await asyncio.to_thread(self._ledger.reap):
-                        _log.info("job %s: sending it again, to the %s queue", job_id, queue)
-                        await asyncio.to_thread(self._send, job_id, queue)
+                        _log.info("job %s: sent again, to the %s queue", job_id, queue)
                     await asyncio.sleep(_REAP_SECONDS)
 
     def _submit(self, job_id: str, message: pb.SegmentRequest) -> None:
         request = wire.decode_request(message)
         check_request(request)
         route = choose_route(request.method, request.device)
-        self._send(job_id, self._ledger.accept(job_id, message.SerializeToString(), route))
-
-    def _send(self, job_id: str, queue: str) -> None:
-        """A failure here only delays the job, since the reaper sends it again."""
-        try:
-            delivery.send(self._celery, job_id, queue)
-        except (OperationalError, RedisError) as error:
-            _log.warning("job %s: not sent: %s", job_id, error)
+        self._ledger.accept(job_id, message.SerializeToString(), route)
 
     async def _wait(self, job_id: str) -> bytes | Failure:
         while True:
             # A notice is lost if the subscription drops, so the ledger is read without one too.
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_SECONDS):
-                    await self._finished[job_id].wait()
-            self._finished[job_id].clear()
+                    if result := await self._notices[job_id].get():
+                        return result
             if (outcome := await asyncio.to_thread(self._ledger.outcome, job_id)) is not None:
                 return outcome
 

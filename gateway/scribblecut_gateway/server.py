@@ -49,7 +49,6 @@ async def run_gateway(settings: Settings) -> None:
     web = WebServer(readiness, metrics)
 
     await readiness.refresh()
-    await dispatcher.warm_up()
     await rpc.start()
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(web.serve([http_socket]))

@@ -6,7 +6,7 @@ from celery import Celery
 
 from scribblecut.jobs.ledger import CONNECTION_OPTIONS, PREFIX
 
-TASK = "scribblecut.run_job"
+TASK = "scribblecut.run_job"  # ledger.lua writes its messages
 
 
 def queue_name(queue: str) -> str:
@@ -23,22 +23,16 @@ def create_app(redis_url: str) -> Celery:
         broker_write_url=broker,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        # The ledger resends what is lost, so kombu need neither keep a copy nor retry a send.
+        # The ledger resends what is lost, so kombu need keep no copy.
         broker_transport_options={**CONNECTION_OPTIONS, "ack_emulation": False, "max_retries": 0},
         accept_content=["json"],
-        task_serializer="json",
         task_ignore_result=True,
-        task_publish_retry=False,
         # Together these keep a busy worker from reserving a job that an idle one could run.
         task_acks_late=True,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
     )
     return app
-
-
-def send(app: Celery, job_id: str, queue: str) -> None:
-    app.send_task(TASK, (job_id,), queue=queue_name(queue), ignore_result=True)
 
 
 def _broker_url(redis_url: str) -> str:

@@ -6,6 +6,7 @@ local prefix = ARGV[1]
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + clock[2] / 1000
 local BATCH = 200
+local LARGEST_NOTICE = 32768 -- bytes of a result that travel with the news of it
 
 local function key(...)
   return prefix .. table.concat({...}, ':')
@@ -29,6 +30,21 @@ local function unlist(id)
   redis.call('ZREM', key('running'), id)
 end
 
+-- A task message in Celery's protocol 2. Pushing it here, in the step that queues the job, saves a
+-- round trip and a disk sync.
+local function deliver(id, queue)
+  redis.call('LPUSH', key('queue', queue), cjson.encode({
+    body = '[[' .. cjson.encode(id) .. '], {}, {}]',
+    ['content-type'] = 'application/json',
+    ['content-encoding'] = 'utf-8',
+    headers = {lang = 'py', task = 'scribblecut.run_job', id = id},
+    properties = {
+      delivery_tag = id .. clock[1] .. clock[2],
+      delivery_info = {exchange = '', routing_key = key('queue', queue)},
+    },
+  }))
+end
+
 -- Put a job on the first queue of its route that has a live worker, and return that queue.
 local function enqueue(id, route, resend_after)
   for queue in string.gmatch(route, '%S+') do
@@ -36,6 +52,7 @@ local function enqueue(id, route, resend_after)
       unlist(id)
       redis.call('HSET', key('job', id), 'state', 'queued', 'queue', queue)
       redis.call('ZADD', key('waiting', queue), now + resend_after, id)
+      deliver(id, queue)
       return queue
     end
   end
@@ -48,7 +65,9 @@ local function settle(id, retention, ...)
   redis.call('UNLINK', key('request', id))
   redis.call('PEXPIRE', key('job', id), retention)
   redis.call('PEXPIRE', key('result', id), retention)
-  redis.call('PUBLISH', key('finished'), id)
+  local small = redis.call('STRLEN', key('result', id)) <= LARGEST_NOTICE
+  local result = small and redis.call('GET', key('result', id))
+  redis.call('PUBLISH', key('finished'), id .. ' ' .. (result or ''))
 end
 
 local function holds(id, attempt)
@@ -119,7 +138,7 @@ function operations.census(...)
   return queues
 end
 
--- Returns the jobs whose ids must be sent again, each with its queue.
+-- Returns the jobs whose ids it sent again, each with its queue.
 function operations.reap(lease, longest_wait, max_attempts, retention, ...)
   local resend = {}
 

@@ -84,7 +84,7 @@ class Ledger:
         self._redis.close()
 
     def accept(self, job_id: str, request: bytes, route: Route) -> str:
-        """Record a job and return the queue to send its id to. Raises if it can have no worker."""
+        """Record a job, queue its id and return the queue. Raises if it can have no worker."""
         queue = self._store_and_run(
             f"request:{job_id}", request, "accept", job_id, FORMAT, " ".join(route), self._lease
         )
@@ -94,9 +94,10 @@ class Ledger:
 
     def claim(self, job_id: str, worker: str, queue: str) -> Claim | None:
         """Start an attempt. None if the job does not wait on this queue, as for a duplicate."""
-        granted = self._run("claim", job_id, worker, queue, self._lease)
-        request = granted and self._redis.get(f"{PREFIX}request:{job_id}")
-        if request is None:
+        both = self._redis.pipeline(transaction=False)
+        both.eval(self._script, 0, PREFIX, "claim", job_id, worker, queue, self._lease)
+        granted, request = both.get(f"{PREFIX}request:{job_id}").execute()
+        if granted is None or request is None:
             return None
         attempt, stored_format, waited = granted
         claim = Claim(job_id, attempt, request, max(float(waited), 0) / 1000)
@@ -166,7 +167,7 @@ class Ledger:
         }
 
     def reap(self) -> list[tuple[str, str]]:
-        """Requeue or fail what is overdue or has no worker. Returns each id to send, and where."""
+        """Requeue or fail what is overdue or has no worker. Returns each id sent, and where."""
         longest = _milliseconds(self.policy.longest_resend_seconds)
         resend = self._run(
             "reap", self._lease, longest, self.policy.max_attempts, self._retention, *QUEUES

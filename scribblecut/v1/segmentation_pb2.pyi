@@ -108,10 +108,13 @@ class SegmentRequest(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     DEVICE_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
+    LABELS_AS_RUNS_FIELD_NUMBER: _builtins.int
     method: Global___Method.ValueType
     """Unspecified means METHOD_AUTO."""
     device: Global___Device.ValueType
     """Unspecified means DEVICE_AUTO."""
+    labels_as_runs: _builtins.bool
+    """Return the labels with `run_lengths`, which makes them some tens of times smaller."""
     @_builtins.property
     def image(self) -> Global___Image:
         """Required."""
@@ -130,10 +133,11 @@ class SegmentRequest(_message.Message):
         method: Global___Method.ValueType = ...,
         device: Global___Device.ValueType = ...,
         parameters: Global___Parameters | None = ...,
+        labels_as_runs: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "parameters", b"parameters", "prompts", b"prompts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "image", b"image", "method", b"method", "parameters", b"parameters", "prompts", b"prompts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "image", b"image", "labels_as_runs", b"labels_as_runs", "method", b"method", "parameters", b"parameters", "prompts", b"prompts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -203,7 +207,7 @@ Global___Image: _TypeAlias = Image  # noqa: Y015
 
 @_typing.final
 class Raster(_message.Message):
-    """An uncompressed array of pixels."""
+    """An array of pixels."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -212,6 +216,7 @@ class Raster(_message.Message):
     CHANNELS_FIELD_NUMBER: _builtins.int
     SAMPLE_TYPE_FIELD_NUMBER: _builtins.int
     SAMPLES_FIELD_NUMBER: _builtins.int
+    RUN_LENGTHS_FIELD_NUMBER: _builtins.int
     width: _builtins.int
     height: _builtins.int
     channels: _builtins.int
@@ -219,6 +224,10 @@ class Raster(_message.Message):
     sample_type: Global___SampleType.ValueType
     samples: _builtins.bytes
     """Rows from the top, channels interleaved, little-endian, no padding."""
+    @_builtins.property
+    def run_lengths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """If not empty, each sample stands for this many in a row. A run may go on into the next row."""
+
     def __init__(
         self,
         *,
@@ -227,10 +236,11 @@ class Raster(_message.Message):
         channels: _builtins.int = ...,
         sample_type: Global___SampleType.ValueType = ...,
         samples: _builtins.bytes = ...,
+        run_lengths: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "height", b"height", "sample_type", b"sample_type", "samples", b"samples", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "height", b"height", "run_lengths", b"run_lengths", "sample_type", b"sample_type", "samples", b"samples", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

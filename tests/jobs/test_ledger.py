@@ -27,7 +27,7 @@ def hasty(redis_url):
 
 
 def job_keys(redis):
-    return [key for key in redis.scan_iter() if b":workers:" not in key]
+    return [key for key in redis.scan_iter() if b":workers:" not in key and b":queue:" not in key]
 
 
 def test_a_job_is_claimed_once_and_its_result_comes_back(ledger):
@@ -114,7 +114,7 @@ def test_a_job_that_no_worker_could_take_is_refused_and_leaves_nothing(ledger, r
 def test_when_the_last_gpu_worker_goes_its_jobs_move_or_fail(ledger, redis, redis_url):
     ledger.heartbeat("gpu-1", "gpu")
     for job_id, route in (("auto", AUTO), ("outright", GPU)):
-        delivery.send(delivery.create_app(redis_url), job_id, ledger.accept(job_id, b"r", route))
+        ledger.accept(job_id, b"r", route)
     assert redis.llen(delivery.queue_name("gpu")) == 2
     ledger.retire("gpu-1", "gpu")
     assert ledger.reap() == [("auto", "cpu")]

@@ -1,5 +1,6 @@
 """The worker's child process, which alone loads the solvers and touches CUDA."""
 
+import gc
 import logging
 import os
 from dataclasses import dataclass
@@ -46,6 +47,7 @@ def _start(**_: object) -> None:
 
         warm_up(assignment.device)
         _runner()
+        gc.freeze()  # A sweep of Numba's objects would stall a job.
         assignment.report.send_bytes(b"")
     except Exception as error:
         # Celery would log this and go on to take jobs.

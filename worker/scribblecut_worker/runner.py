@@ -40,7 +40,8 @@ class Runner:
             self.ledger.commit(claim, response)
 
     def _solve(self, claim: Claim) -> bytes:
-        request = wire.decode_request(pb.SegmentRequest.FromString(claim.request))
+        message = pb.SegmentRequest.FromString(claim.request)
+        request = wire.decode_request(message)
         result = pipeline.run(replace(request, device=self.device))
         result = replace(result, timings={"queue": claim.waited_seconds, **result.timings})
-        return wire.encode_result(result).SerializeToString()
+        return wire.encode_result(result, as_runs=message.labels_as_runs).SerializeToString()

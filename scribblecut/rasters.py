@@ -1,0 +1,58 @@
+"""Arrays as `Raster` messages."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scribblecut import limits
+from scribblecut.errors import LimitExceededError, ScribblecutError
+from scribblecut.v1 import segmentation_pb2 as pb
+
+_SAMPLE_TYPES: dict[int, np.dtype[Any]] = {
+    pb.SAMPLE_TYPE_UINT8: np.dtype("u1"),
+    pb.SAMPLE_TYPE_UINT16: np.dtype("<u2"),
+    pb.SAMPLE_TYPE_FLOAT32: np.dtype("<f4"),
+}
+
+
+def write_raster(raster: pb.Raster, array: NDArray[Any], *, as_runs: bool = False) -> None:
+    """Runs are used only if asked for, and only where they are the shorter form."""
+    raster.height, raster.width, raster.channels = np.atleast_3d(array).shape
+    raster.sample_type = pb.SampleType.Value(f"SAMPLE_TYPE_{array.dtype.name.upper()}")
+    samples = array.astype(_SAMPLE_TYPES[raster.sample_type], copy=False).ravel()
+    if as_runs and 8 * np.count_nonzero(changes := samples[1:] != samples[:-1]) < samples.size:
+        ends = np.append(np.flatnonzero(changes), samples.size - 1)
+        raster.run_lengths.extend(np.diff(ends, prepend=-1).tolist())
+        samples = samples[ends]
+    raster.samples = samples.tobytes()
+
+
+def read_raster(raster: pb.Raster, field: str, error: type[ScribblecutError]) -> NDArray[Any]:
+    height, width, channels = raster.height, raster.width, raster.channels
+    if raster.sample_type not in _SAMPLE_TYPES:
+        names = ", ".join(pb.SampleType.keys()[1:])
+        raise error(f"the sample_type of {field} is {raster.sample_type}; choose from {names}")
+    size = f"width {width}, height {height} and channels {channels}"
+    if min(height, width, channels) < 1:
+        raise error(f"{field} has {size}; each must be at least 1")
+    dtype, samples = _SAMPLE_TYPES[raster.sample_type], raster.samples
+    count, lengths = height * width * channels, np.array(raster.run_lengths, np.int64)
+    if lengths.size:
+        size = f"{lengths.size:,} runs"
+        if channels != 1 or lengths.sum() != count:
+            raise error(
+                f"{field} has runs of {lengths.sum():,} samples in {channels} channels; "
+                f"they must fill one channel of {width} x {height}"
+            )
+        if count > limits.MAX_PIXELS:
+            raise LimitExceededError(
+                f"{field} has {count:,} pixels; the limit is {limits.MAX_PIXELS:,}"
+            )
+    if len(samples) != (needed := (lengths.size or count) * dtype.itemsize):
+        raise error(
+            f"{field} has {len(samples):,} bytes of samples; {size} of {dtype.name} need {needed:,}"
+        )
+    values = np.frombuffer(samples, dtype)
+    shape = (height, width) if channels == 1 else (height, width, channels)
+    return (values.repeat(lengths) if lengths.size else values).reshape(shape)
