@@ -87,7 +87,7 @@ def check_method(method: str, device: str, given: Mapping[str, object]) -> Param
     """Check the choice of method and device, and return its parameters with defaults filled in."""
     if not isinstance(method, str) or method not in METHODS:
         raise InvalidParameterError(f"method is {method!r}; choose from {', '.join(METHODS)}")
-    if device not in DEVICES:
+    if not isinstance(device, str) or device not in DEVICES:
         raise InvalidParameterError(f"device is {device!r}; choose from {', '.join(DEVICES)}")
     if device == "gpu" and not METHODS[method].runs_on_gpu:
         raise InvalidParameterError(f"{method} runs on the CPU only; use device 'auto' or 'cpu'")
@@ -101,13 +101,14 @@ def check_method(method: str, device: str, given: Mapping[str, object]) -> Param
     return METHODS[method].parameters(**given)
 
 
-def check_memory(method: str, pixels: int, labels: int) -> None:
+def check_memory(method: str, width: int, height: int, labels: int) -> None:
     """Refuse a job whose working memory, by the method's own estimate, is past the limit."""
     spec = METHODS[method]
-    needed = pixels * (spec.bytes_per_pixel + labels * spec.bytes_per_pixel_and_label)
+    padded = (width + 32) * (height + 8)  # Padding, over a pyramid, is most of a very thin image.
+    needed = padded * (spec.bytes_per_pixel + labels * spec.bytes_per_pixel_and_label)
     if needed > limits.MAX_WORKING_BYTES:
         raise LimitExceededError(
-            f"{method} needs about {needed / 2**30:.1f} GiB for {pixels:,} pixels and {labels} "
-            f"labels; the limit is {limits.MAX_WORKING_BYTES / 2**30:g} GiB. "
+            f"{method} needs about {needed / 2**30:.1f} GiB for {width} x {height} pixels and "
+            f"{labels} labels; the limit is {limits.MAX_WORKING_BYTES / 2**30:g} GiB. "
             "Use a smaller image or fewer labels"
         )

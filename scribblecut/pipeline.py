@@ -5,6 +5,7 @@ from dataclasses import replace
 from time import perf_counter
 
 from scribblecut.engine.solve import solve
+from scribblecut.errors import JobFailedError
 from scribblecut.formats.images import read_image
 from scribblecut.methods import check_memory, check_method
 from scribblecut.prompts import Stroke
@@ -74,9 +75,15 @@ def _run_checked(request: Request) -> Result:
     image = read_image(request.image)
     height, width = image.shape[:2]
     marks, ids = rasterise(request, width, height)
-    check_memory(request.method, width * height, marks.count)
+    check_memory(request.method, width, height, marks.count)
     decoded = perf_counter()
-    result = solve(image, marks, request.method, request.device, parameters)
+    try:
+        result = solve(image, marks, request.method, request.device, parameters)
+    except MemoryError as error:  # CuPy's is one too.
+        raise JobFailedError(
+            f"out of memory at {width} x {height} pixels and {marks.count} labels; "
+            "use a smaller image or fewer labels"
+        ) from error
     return replace(
         result,
         labels=restore_ids(result.labels, ids),

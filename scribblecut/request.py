@@ -116,7 +116,7 @@ def check_request(request: Request) -> None:
     check_strokes(request.strokes, width, height)
     labels = max(2, len({stroke.label for stroke in request.strokes}))
     check_label_count(labels)
-    check_memory(request.method, width * height, labels)
+    check_memory(request.method, width, height, labels)
 
 
 def read_file(name: files.Field, path: str | os.PathLike[str]) -> bytes:

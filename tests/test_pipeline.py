@@ -5,6 +5,7 @@ from PIL import Image
 import scribblecut
 from scribblecut import Stroke, limits, sample
 from scribblecut.errors import InvalidPromptError, LimitExceededError
+from scribblecut.methods import check_memory
 from scribblecut.pipeline import run
 from scribblecut.request import Request
 from tests.pictures import encode, square_on_ground
@@ -91,3 +92,16 @@ def test_memory_is_checked_once_the_labels_are_known(monkeypatch):
 def test_run_checks_its_request():
     with pytest.raises(InvalidPromptError, match="no prompt"):
         run(Request(IMAGE))
+
+
+@pytest.mark.parametrize(
+    ("scale", "shift"), [(1, np.int32(2**30)), (1.0, 1e10), (1e-60, 0.0), (1e200, 0.0)]
+)
+def test_wide_types_keep_differences_that_float32_would_lose(scale, shift):
+    image = IMAGE.astype(np.int32) * scale + shift
+    assert_finds_square(scribblecut.segment(image, strokes=strokes(1, 2)), 1, 2)
+
+
+def test_a_thin_image_is_refused_by_the_memory_that_its_padding_needs():
+    with pytest.raises(LimitExceededError, match="GiB for 1 x 50000000 pixels"):
+        check_memory("lellmann", 1, 50_000_000, 2)

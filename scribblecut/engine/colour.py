@@ -11,18 +11,25 @@ from scribblecut.engine.language import Array, exp2, log2, real, strided, where
 LIGHTNESS_WEIGHT = 0.5  # Shading changes lightness within an object more than it changes hue.
 _RANGE_SAMPLES = 4096
 _OUTLIERS = 0.002
+_ALONE = 10.0  # in ranges of the other values
 _FARTHEST = 100.0  # in ranges; it keeps the squares of outliers finite
 
 
 def intensity_range(image: NDArray[Any]) -> tuple[float, float]:
     """The values that count as black and white, so that scale and offset do not matter.
 
-    They come from a lattice of pixels less its extremes: a few hot pixels do not flatten the rest.
+    They come from a lattice of pixels less its extremes, so that a few hot pixels do not flatten
+    the rest. Nor does one value far from all others, such as a mark for missing data.
     """
     step = max(1, round((image.shape[0] * image.shape[1] / _RANGE_SAMPLES) ** 0.5))
     values = np.sort(image[::step, ::step].astype(np.float32), axis=None)
     spare = int(values.size * _OUTLIERS)
-    low, high = float(values[spare]), float(values[-1 - spare])
+    values = values[spare : values.size - spare].astype(np.float64)
+    low, high = float(values[0]), float(values[-1])
+    inner = values[(values > low) & (values < high)]
+    if inner.size > values.size / 4 and (far := _ALONE * (inner[-1] - inner[0])) > 0:
+        low = float(inner[0]) if inner[0] - low > far else low
+        high = float(inner[-1]) if high - inner[-1] > far else high
     if low == high:
         low, high = float(image.min()), float(image.max())
     return (low, high) if low < high else (low, low + max(1.0, abs(low)))

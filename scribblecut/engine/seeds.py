@@ -12,6 +12,8 @@ from scribblecut.engine.marks import Marks
 REFERENCE_SIDE = 500  # An image of this side, or of this area, has a unit of length of one pixel.
 _BOX_MARGIN = 0.08  # of the box's side: how much of what lies around it is looked at
 _BOX_CORE = 0.5  # of the box's sides: the ellipse that stands for an object with no marks
+_PATCHES = 20  # along a side of the window
+_FEW_PATCHES = 8  # Marks in no more of them than this show too little of a label.
 _BORDER = 0.01  # of the image's side: the frame that stands for a background with no marks
 
 
@@ -22,7 +24,7 @@ class Seeds:
     Attributes:
         window: The rows and columns to solve. All else is background.
         fixed: The pixels whose label is settled: those marked, and those outside the box.
-        samples: Those, and a guess for any label that has none. A guess may be overruled.
+        samples: Those, and a guess for the object or background where it has few.
         unit: The unit of length in pixels, which makes parameters mean the same at any resolution.
     """
 
@@ -43,11 +45,15 @@ def _around_box(marks: Marks, box: tuple[int, int, int, int]) -> tuple[slice, sl
 
 
 def _guess(samples: NDArray[np.uint8], label: int, likely: NDArray[np.bool_]) -> None:
-    """Sample a label with no pixel where it is likely, sparing the other labels' samples."""
-    if (samples == label + 1).any():
+    """Sample a label where it is likely too, unless it has more than a click or two to go by."""
+    own = samples == label + 1
+    side = max(1, round(math.sqrt(samples.size) / _PATCHES))
+    rows, columns = (np.arange(0, length, side) for length in own.shape)
+    patches = np.logical_or.reduceat(np.logical_or.reduceat(own, rows), columns, axis=1)
+    if np.count_nonzero(patches) > _FEW_PATCHES:
         return
     free = samples == 0
-    samples[likely & free if (likely & free).any() else free] = label + 1
+    samples[likely & free if own.any() or (likely & free).any() else free] = label + 1
 
 
 def _core(shape: tuple[int, ...], box: tuple[int, int, int, int]) -> NDArray[np.bool_]:

@@ -45,8 +45,23 @@ def image_pixels(array: Pixels) -> Pixels:
         return array.astype(np.min_scalar_type(top))
     if array.dtype.kind not in "iuf":
         raise InvalidImageError(f"image has type {array.dtype}; give integers or floats")
-    with np.errstate(over="ignore"):  # An overflow is refused later, as an infinity.
-        return array.astype(np.float32, copy=False)
+    return (array if np.can_cast(array.dtype, np.float32) else _rebased(array)).astype(
+        np.float32, copy=False
+    )
+
+
+def _rebased(array: Pixels) -> Pixels:
+    """Wide values, moved to 0 to 1 if float32 would lose their differences."""
+    channels = np.atleast_3d(array).shape[2]
+    colours = np.s_[..., : 3 if channels > 2 else 1]
+    values = np.atleast_3d(array)[colours]
+    low, high = float(values.min()), float(values.max())
+    size = max(abs(low), abs(high))
+    if not np.isfinite(size) or (1e-20 < size < min(1e30, 1024 * (high - low))):
+        return array
+    moved = array.astype(np.float64)
+    np.atleast_3d(moved)[colours] = (values - low) / (high - low or 1)
+    return moved
 
 
 def label_pixels(array: Pixels, unmarked: int) -> tuple[Pixels, int]:

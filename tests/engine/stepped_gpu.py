@@ -76,7 +76,7 @@ class SteppedGpu:
             zeros=lambda shape, dtype: DeviceArray(np.zeros(shape, dtype)),
             asarray=lambda array: DeviceArray(array.copy()),
             asnumpy=self._download,
-            exp2=language.exp2,
+            exp=np.exp,
             log2=language.log2,
             sqrt=language.sqrt,
             fmax=max,

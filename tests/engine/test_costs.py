@@ -76,3 +76,10 @@ def test_distances_repeat_to_the_last_bit_wherever_their_buffers_lie():
     seeds = np.uint8(np.random.default_rng(0).random((391, 625)) < 0.001)
     kept = [seed_distances(grid, seeds, 1, 1.0).rows for _ in range(40)]
     assert len({rows.tobytes() for rows in kept}) == 1
+
+
+@pytest.mark.parametrize("missing", [-9999, 1e30])
+def test_a_mark_for_missing_data_does_not_set_the_range(missing):
+    image = np.float32(np.random.default_rng(0).integers(0, 101, (64, 64, 3)))
+    image[:, :20] = missing
+    assert colour.intensity_range(image) == pytest.approx((0, 100), abs=1)

@@ -133,6 +133,7 @@ def test_every_kernel_compiles_for_sm90_in_single_precision_and_without_atomics(
     kernels = [transpile(kernel, arguments) for (kernel, _), arguments in gpu.launches.items()]
     ptx = compile_for_sm90(kernels)
     assert ptx.count(".entry ") == len(kernels)
+    assert not any("pow(" in cuda.code for cuda in kernels)
     assert ".f64" not in ptx
     assert "atom." not in ptx
 

@@ -59,3 +59,8 @@ def test_waves_and_skipped_blocks_do_not_change_the_answer():
     np.testing.assert_array_equal(ours.labels, plain.labels)
     assert ours.energy == pytest.approx(plain.energy, rel=1e-5)
     assert ours.gap == pytest.approx(plain.gap, abs=1e-5)
+
+
+def test_code_that_cannot_be_cached_still_runs():
+    with pytest.warns(UserWarning, match="NUMBA_CACHE_DIR"):
+        assert cpu.jit(eval("lambda x: x + 1"))(1) == 2  # Numba finds no folder for this source.

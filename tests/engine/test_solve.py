@@ -5,9 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scribblecut.engine.backends import load_backend
+from scribblecut.engine.lellmann import LELLMANN
 from scribblecut.engine.marks import Marks
-from scribblecut.engine.solve import solve
-from scribblecut.methods import METHODS, check_method
+from scribblecut.engine.primal_dual import solve_relaxed
+from scribblecut.engine.seeds import place_seeds
+from scribblecut.engine.solve import build_problem, solve
+from scribblecut.methods import METHODS, PottsParameters, check_method
 from tests.engine.scenes import stripes
 
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -114,3 +118,20 @@ def test_each_end_of_a_parameters_range_gives_a_finite_answer(name, end):
     result = run(image, marks, "lellmann", **{name: value})
     assert np.isfinite([result.energy, result.gap]).all()
     assert set(np.unique(result.labels)) == {0, 1, 2}
+
+
+@every_method
+def test_a_click_on_a_small_part_adds_to_what_its_box_finds(method):
+    image, inside = disc()
+    image[58:63, 108:114] = 250, 250, 40
+    pixels = np.zeros(inside.shape, np.uint8)
+    pixels[60, 111] = 2
+    marks = Marks(pixels, 2, (45, 25, 115, 95), 1, 0)
+    assert overlap(run(image, marks, method).labels == 1, inside) > 0.93
+
+
+def test_the_costs_alone_hold_a_lone_mark_against_its_surroundings():
+    image, marks, _ = stripes(40, 60, 2)
+    marks.pixels[3, 5] = 2
+    problem = build_problem(load_backend("cpu"), image, place_seeds(marks), 2, PottsParameters())
+    assert solve_relaxed(problem, LELLMANN, 1e-3, 1000).labels[3, 5] == 1

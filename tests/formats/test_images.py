@@ -116,7 +116,6 @@ def test_eight_bit_values_are_the_same_image_in_any_container(array):
         (deep_file(".png")[:100], "damaged"),
         (deep_file(".tiff").replace(PLANAR_TAG + b"\1", PLANAR_TAG + b"\2"), "plane by plane"),
         (np.full((4, 4), np.nan), "NaN"),
-        (np.full((4, 4), 1e300), "float32"),
         (np.zeros((4, 4, 4), np.uint8), "wholly transparent"),
         (np.zeros((3, 8, 8)), "channels last"),
         (np.zeros((0, 8)), "non-empty"),

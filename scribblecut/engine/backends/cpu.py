@@ -1,6 +1,7 @@
 """The CPU back end: Numba loops over rows, with `LANES` pixels to an instruction, on one thread."""
 
 import hashlib
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -76,7 +77,20 @@ def compile_loop(loop: Callable[..., None], *kernels: Kernel) -> Any:
     bound = bind(loop, names, _helper)
     # Numba names its cache files by this, and would not notice a change in another module.
     bound.__qualname__ = "_".join([*(kernel.__name__ for kernel in kernels), _sources_digest()])
-    return numba.njit(cache=True, **_OPTIONS)(bound)
+    return jit(bound, **_OPTIONS)
+
+
+def jit(function: Any, **options: object) -> Any:
+    """`numba.njit`, cached on disk if any of Numba's cache folders can be written."""
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:
+        warnings.warn(
+            "Scribblecut cannot cache its compiled code, so every start is slow; "
+            "set NUMBA_CACHE_DIR to a folder that it may write",
+            stacklevel=1,
+        )
+        return numba.njit(**options)(function)
 
 
 class CpuBackend:

@@ -33,10 +33,20 @@ def _jit(function: object, device: bool) -> Any:
         return jit.rawkernel(device=device)(function)
 
 
+def _exp2_by_exp(value: Any) -> Any:
+    return cupy.exp(value * 0.69314718)
+
+
+@cache
+def _exp2() -> Any:
+    """`cupy.exp2` would compile to `pow`, which is several times the work."""
+    return _jit(_exp2_by_exp, device=True)
+
+
 @cache
 def _device_function(function: Callable[..., Any]) -> Any:
     words = {
-        "exp2": cupy.exp2,
+        "exp2": _exp2(),
         "log2": cupy.log2,
         "max": cupy.fmax,
         "min": cupy.fmin,
