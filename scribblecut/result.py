@@ -18,20 +18,24 @@ class Result:
         label_ids: The ids that competed for pixels, ascending.
         method: The method that ran.
         device: `cpu` or `gpu`.
-        energy: The energy that the solver reached.
+        energy: The energy that the solver reached. None for a method that minimises none.
         gap: The relative primal-dual gap: the share of `energy` that may still be above the
             optimum. None for a method that has no lower bound.
         iterations: The solver's iterations, over all pyramid levels.
         stop_reason: Why the solver stopped.
         timings: Seconds for each stage, in the order they ran.
+        soft_labels: On request, H x W x N: the share of each of `label_ids` in each pixel.
+        confidence: On request, H x W, from 0 for a toss-up to 1. Draw next where it is low.
     """
 
     labels: NDArray[np.unsignedinteger[Any]] = field(repr=False)
     label_ids: tuple[int, ...]
     method: str
     device: str
-    energy: float
+    energy: float | None
     gap: float | None
     iterations: int
     stop_reason: StopReason
     timings: dict[str, float]
+    soft_labels: NDArray[np.float32] | None = field(default=None, repr=False)
+    confidence: NDArray[np.float32] | None = field(default=None, repr=False)

@@ -3,9 +3,10 @@
 Parameters and enums are matched by name, so a new one needs its line in proto/ and nothing here.
 """
 
-from typing import Any, cast
+from typing import Any, Final, cast
 
 import grpc
+import numpy as np
 from google.protobuf.unknown_fields import UnknownFieldSet
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
@@ -37,6 +38,7 @@ CODES: dict[type[ScribblecutError], grpc.StatusCode] = {
 }
 
 _ERRORS = {kind.reason: kind for kind in CODES}
+_SOFT_FIELDS: Final = ("soft_labels", "confidence")
 _DOMAIN = "scribblecut"
 # A status travels twice over in the trailers, which gRPC may refuse from 8 KiB on.
 _MAX_ERROR_BYTES = 1000
@@ -101,22 +103,33 @@ def encode_result(result: Result, *, as_runs: bool = False) -> pb.SegmentRespons
         ),
     )
     write_raster(message.labels, result.labels, as_runs=as_runs)
+    for name in _SOFT_FIELDS:
+        if (array := getattr(result, name)) is not None:
+            write_raster(getattr(message, name), array)
     return message
 
 
 def decode_result(message: pb.SegmentResponse) -> Result:
     diagnostics = message.diagnostics
+    shares, confidence = (
+        read_raster(getattr(message, name), name, ScribblecutError).copy()
+        if message.HasField(name)
+        else None
+        for name in _SOFT_FIELDS
+    )
     return Result(
         # Copied so that the caller may write to it, as to labels made in process.
         labels=read_raster(message.labels, "labels", ScribblecutError).copy(),
         label_ids=tuple(message.label_ids),
         method=enum_word(diagnostics, "method"),
         device=enum_word(diagnostics, "device"),
-        energy=diagnostics.energy,
+        energy=diagnostics.energy if diagnostics.HasField("energy") else None,
         gap=diagnostics.gap if diagnostics.HasField("gap") else None,
         iterations=diagnostics.iterations,
         stop_reason=cast(StopReason, enum_word(diagnostics, "stop_reason")),
         timings={timing.stage: timing.seconds for timing in diagnostics.timings},
+        soft_labels=None if shares is None else np.atleast_3d(shares),
+        confidence=confidence,
     )
 
 

@@ -7,7 +7,7 @@ from scribblecut.engine.distances import distance_at, seed_distances
 from scribblecut.engine.grid import Grid, cell
 from scribblecut.engine.language import Array, exp2, log2, real, where
 from scribblecut.engine.samples import COLUMN, FALLOFF, GAUSSIAN, LOG_WEIGHT, ROW, cluster_samples
-from scribblecut.methods import PottsParameters
+from scribblecut.methods.potts import PottsParameters
 
 FLOOR = 1e-5  # added to the likelihood, so that no colour rules a label out
 NARROWEST = 10.0  # the spatial kernel's width on a stroke, in units of length

@@ -4,9 +4,12 @@ A boundary between two labels is a jump of length root 2 in u, so the ball's rad
 weight over root 2.
 """
 
+from functools import partial
+
 from scribblecut.engine.grid import cell
 from scribblecut.engine.language import Array, any_lane, real, sqrt
-from scribblecut.engine.primal_dual import STILL, Relaxation, data_and_bound
+from scribblecut.engine.potts import segment_potts
+from scribblecut.engine.primal_dual import STILL, Relaxation, data_and_bound, solve_relaxed
 from scribblecut.engine.stencil import gradient
 
 _ROOT_HALF = 0.70710678
@@ -52,3 +55,4 @@ def measure_in_ball(
 
 
 LELLMANN = Relaxation(ascend_in_ball, measure_in_ball)
+segment = partial(segment_potts, partial(solve_relaxed, LELLMANN))

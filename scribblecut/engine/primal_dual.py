@@ -21,6 +21,7 @@ from scribblecut.engine.problem import Problem, Solution
 from scribblecut.engine.pyramid import double_solution, halved
 from scribblecut.engine.simplex import simplex_threshold
 from scribblecut.engine.stencil import divergence
+from scribblecut.methods.potts import PrimalDualParameters
 
 STILL = 1e-10  # a squared step that is only rounding
 _BALANCE = 0.35  # sigma over the edge weight
@@ -138,10 +139,11 @@ def _minimise(problem: Problem, relaxation: Relaxation, tolerance: float, limit:
 
 
 def solve_relaxed(
-    problem: Problem, relaxation: Relaxation, tolerance: float, max_iterations: int
+    relaxation: Relaxation, problem: Problem, parameters: PrimalDualParameters
 ) -> Solution:
     """Iterate until the gap over the whole grid is `tolerance` of the energy, and round u."""
-    end = _minimise(problem, relaxation, tolerance, max_iterations)
+    tolerance = parameters.tolerance
+    end = _minimise(problem, relaxation, tolerance, parameters.max_iterations)
     chosen = problem.grid.zeros(1, np.uint8)
     problem.grid.run(choose_labels, problem.labels, end.u, chosen)
     return Solution(

@@ -35,7 +35,9 @@ class Solution:
     """Label numbers from 0, with the diagnostics that `Result` describes."""
 
     labels: NDArray[np.uint8]
-    energy: float
+    energy: float | None
     gap: float | None
     iterations: int
     stop_reason: StopReason
+    soft_labels: NDArray[np.float32] | None = None
+    confidence: NDArray[np.float32] | None = None

@@ -24,43 +24,43 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!scribblecut/v1/segmentation.proto\x12\x0escribblecut.v1\"\xf8\x01\n\x0eSegmentRequest\x12$\n\x05image\x18\x01 \x01(\x0b\x32\x15.scribblecut.v1.Image\x12(\n\x07prompts\x18\x02 \x01(\x0b\x32\x17.scribblecut.v1.Prompts\x12&\n\x06method\x18\x03 \x01(\x0e\x32\x16.scribblecut.v1.Method\x12&\n\x06\x64\x65vice\x18\x04 \x01(\x0e\x32\x16.scribblecut.v1.Device\x12.\n\nparameters\x18\x05 \x01(\x0b\x32\x1a.scribblecut.v1.Parameters\x12\x16\n\x0elabels_as_runs\x18\x06 \x01(\x08\"~\n\x0fSegmentResponse\x12&\n\x06labels\x18\x01 \x01(\x0b\x32\x16.scribblecut.v1.Raster\x12\x11\n\tlabel_ids\x18\x02 \x03(\x05\x12\x30\n\x0b\x64iagnostics\x18\x03 \x01(\x0b\x32\x1b.scribblecut.v1.Diagnostics\"N\n\x05Image\x12\x11\n\x07\x65ncoded\x18\x01 \x01(\x0cH\x00\x12(\n\x06raster\x18\x02 \x01(\x0b\x32\x16.scribblecut.v1.RasterH\x00\x42\x08\n\x06source\"\x90\x01\n\x06Raster\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\x10\n\x08\x63hannels\x18\x03 \x01(\x05\x12/\n\x0bsample_type\x18\x04 \x01(\x0e\x32\x1a.scribblecut.v1.SampleType\x12\x0f\n\x07samples\x18\x05 \x01(\x0c\x12\x13\n\x0brun_lengths\x18\x06 \x03(\r\"\xde\x01\n\x07Prompts\x12(\n\tscribbles\x18\x01 \x01(\x0b\x32\x15.scribblecut.v1.Image\x12\x10\n\x08unmarked\x18\x02 \x01(\x05\x12\'\n\x07strokes\x18\x03 \x03(\x0b\x32\x16.scribblecut.v1.Stroke\x12 \n\x03\x62ox\x18\x04 \x01(\x0b\x32\x13.scribblecut.v1.Box\x12\x16\n\tbox_label\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12\x17\n\nbackground\x18\x06 \x01(\x05H\x01\x88\x01\x01\x42\x0c\n\n_box_labelB\r\n\x0b_background\"p\n\x06Stroke\x12\r\n\x05label\x18\x01 \x01(\x05\x12%\n\x06points\x18\x02 \x03(\x0b\x32\x15.scribblecut.v1.Point\x12\x1c\n\x0f\x64iameter_pixels\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x12\n\x10_diameter_pixels\"\x1d\n\x05Point\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\"5\n\x03\x42ox\x12\n\n\x02x0\x18\x01 \x01(\x05\x12\n\n\x02y0\x18\x02 \x01(\x05\x12\n\n\x02x1\x18\x03 \x01(\x05\x12\n\n\x02y1\x18\x04 \x01(\x05\"\xa8\x02\n\nParameters\x12\x17\n\nsmoothness\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x1d\n\x10\x65\x64ge_sensitivity\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x1d\n\x10\x63olour_bandwidth\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x1e\n\x11spatial_bandwidth\x18\x04 \x01(\x01H\x03\x88\x01\x01\x12\x16\n\ttolerance\x18\x05 \x01(\x01H\x04\x88\x01\x01\x12\x1b\n\x0emax_iterations\x18\x06 \x01(\x05H\x05\x88\x01\x01\x42\r\n\x0b_smoothnessB\x13\n\x11_edge_sensitivityB\x13\n\x11_colour_bandwidthB\x14\n\x12_spatial_bandwidthB\x0c\n\n_toleranceB\x11\n\x0f_max_iterations\"\xfa\x01\n\x0b\x44iagnostics\x12&\n\x06method\x18\x01 \x01(\x0e\x32\x16.scribblecut.v1.Method\x12&\n\x06\x64\x65vice\x18\x02 \x01(\x0e\x32\x16.scribblecut.v1.Device\x12\x0e\n\x06\x65nergy\x18\x03 \x01(\x01\x12\x10\n\x03gap\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\niterations\x18\x05 \x01(\x05\x12/\n\x0bstop_reason\x18\x06 \x01(\x0e\x32\x1a.scribblecut.v1.StopReason\x12,\n\x07timings\x18\x07 \x03(\x0b\x32\x1b.scribblecut.v1.StageTimingB\x06\n\x04_gap\"-\n\x0bStageTiming\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0f\n\x07seconds\x18\x02 \x01(\x01*q\n\nSampleType\x12\x1b\n\x17SAMPLE_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11SAMPLE_TYPE_UINT8\x10\x01\x12\x16\n\x12SAMPLE_TYPE_UINT16\x10\x02\x12\x17\n\x13SAMPLE_TYPE_FLOAT32\x10\x03*F\n\x06Method\x12\x16\n\x12METHOD_UNSPECIFIED\x10\x00\x12\x0f\n\x0bMETHOD_AUTO\x10\x01\x12\x13\n\x0fMETHOD_LELLMANN\x10\x02*Q\n\x06\x44\x65vice\x12\x16\n\x12\x44\x45VICE_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x44\x45VICE_AUTO\x10\x01\x12\x0e\n\nDEVICE_CPU\x10\x02\x12\x0e\n\nDEVICE_GPU\x10\x03*e\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15STOP_REASON_CONVERGED\x10\x01\x12\x1f\n\x1bSTOP_REASON_ITERATION_LIMIT\x10\x02\x32\x61\n\x13SegmentationService\x12J\n\x07Segment\x12\x1e.scribblecut.v1.SegmentRequest\x1a\x1f.scribblecut.v1.SegmentResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!scribblecut/v1/segmentation.proto\x12\x0escribblecut.v1\"\xf8\x01\n\x0eSegmentRequest\x12$\n\x05image\x18\x01 \x01(\x0b\x32\x15.scribblecut.v1.Image\x12(\n\x07prompts\x18\x02 \x01(\x0b\x32\x17.scribblecut.v1.Prompts\x12&\n\x06method\x18\x03 \x01(\x0e\x32\x16.scribblecut.v1.Method\x12&\n\x06\x64\x65vice\x18\x04 \x01(\x0e\x32\x16.scribblecut.v1.Device\x12.\n\nparameters\x18\x05 \x01(\x0b\x32\x1a.scribblecut.v1.Parameters\x12\x16\n\x0elabels_as_runs\x18\x06 \x01(\x08\"\xd7\x01\n\x0fSegmentResponse\x12&\n\x06labels\x18\x01 \x01(\x0b\x32\x16.scribblecut.v1.Raster\x12\x11\n\tlabel_ids\x18\x02 \x03(\x05\x12\x30\n\x0b\x64iagnostics\x18\x03 \x01(\x0b\x32\x1b.scribblecut.v1.Diagnostics\x12+\n\x0bsoft_labels\x18\x04 \x01(\x0b\x32\x16.scribblecut.v1.Raster\x12*\n\nconfidence\x18\x05 \x01(\x0b\x32\x16.scribblecut.v1.Raster\"N\n\x05Image\x12\x11\n\x07\x65ncoded\x18\x01 \x01(\x0cH\x00\x12(\n\x06raster\x18\x02 \x01(\x0b\x32\x16.scribblecut.v1.RasterH\x00\x42\x08\n\x06source\"\x90\x01\n\x06Raster\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\x10\n\x08\x63hannels\x18\x03 \x01(\x05\x12/\n\x0bsample_type\x18\x04 \x01(\x0e\x32\x1a.scribblecut.v1.SampleType\x12\x0f\n\x07samples\x18\x05 \x01(\x0c\x12\x13\n\x0brun_lengths\x18\x06 \x03(\r\"\xde\x01\n\x07Prompts\x12(\n\tscribbles\x18\x01 \x01(\x0b\x32\x15.scribblecut.v1.Image\x12\x10\n\x08unmarked\x18\x02 \x01(\x05\x12\'\n\x07strokes\x18\x03 \x03(\x0b\x32\x16.scribblecut.v1.Stroke\x12 \n\x03\x62ox\x18\x04 \x01(\x0b\x32\x13.scribblecut.v1.Box\x12\x16\n\tbox_label\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12\x17\n\nbackground\x18\x06 \x01(\x05H\x01\x88\x01\x01\x42\x0c\n\n_box_labelB\r\n\x0b_background\"p\n\x06Stroke\x12\r\n\x05label\x18\x01 \x01(\x05\x12%\n\x06points\x18\x02 \x03(\x0b\x32\x15.scribblecut.v1.Point\x12\x1c\n\x0f\x64iameter_pixels\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x12\n\x10_diameter_pixels\"\x1d\n\x05Point\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\"5\n\x03\x42ox\x12\n\n\x02x0\x18\x01 \x01(\x05\x12\n\n\x02y0\x18\x02 \x01(\x05\x12\n\n\x02x1\x18\x03 \x01(\x05\x12\n\n\x02y1\x18\x04 \x01(\x05\"\xcc\x05\n\nParameters\x12\x17\n\nsmoothness\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x1d\n\x10\x65\x64ge_sensitivity\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x1d\n\x10\x63olour_bandwidth\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x1e\n\x11spatial_bandwidth\x18\x04 \x01(\x01H\x03\x88\x01\x01\x12\x16\n\ttolerance\x18\x05 \x01(\x01H\x04\x88\x01\x01\x12\x1b\n\x0emax_iterations\x18\x06 \x01(\x05H\x05\x88\x01\x01\x12\x1b\n\x0eneighbour_rank\x18\x07 \x01(\x05H\x06\x88\x01\x01\x12\x1a\n\rspace_varying\x18\x08 \x01(\x08H\x07\x88\x01\x01\x12\x18\n\x0bsoft_labels\x18\t \x01(\x08H\x08\x88\x01\x01\x12\x17\n\nconfidence\x18\n \x01(\x08H\t\x88\x01\x01\x12\x19\n\x0c\x63onnectivity\x18\x0b \x01(\x05H\n\x88\x01\x01\x12\x1b\n\x0espatial_radius\x18\x0c \x01(\x01H\x0b\x88\x01\x01\x12\x1a\n\rcolour_radius\x18\r \x01(\x01H\x0c\x88\x01\x01\x12\x1c\n\x0fmin_region_size\x18\x0e \x01(\x05H\r\x88\x01\x01\x12\x1f\n\x12\x64oubling_threshold\x18\x0f \x01(\x01H\x0e\x88\x01\x01\x42\r\n\x0b_smoothnessB\x13\n\x11_edge_sensitivityB\x13\n\x11_colour_bandwidthB\x14\n\x12_spatial_bandwidthB\x0c\n\n_toleranceB\x11\n\x0f_max_iterationsB\x11\n\x0f_neighbour_rankB\x10\n\x0e_space_varyingB\x0e\n\x0c_soft_labelsB\r\n\x0b_confidenceB\x0f\n\r_connectivityB\x11\n\x0f_spatial_radiusB\x10\n\x0e_colour_radiusB\x12\n\x10_min_region_sizeB\x15\n\x13_doubling_threshold\"\x8a\x02\n\x0b\x44iagnostics\x12&\n\x06method\x18\x01 \x01(\x0e\x32\x16.scribblecut.v1.Method\x12&\n\x06\x64\x65vice\x18\x02 \x01(\x0e\x32\x16.scribblecut.v1.Device\x12\x13\n\x06\x65nergy\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03gap\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\niterations\x18\x05 \x01(\x05\x12/\n\x0bstop_reason\x18\x06 \x01(\x0e\x32\x1a.scribblecut.v1.StopReason\x12,\n\x07timings\x18\x07 \x03(\x0b\x32\x1b.scribblecut.v1.StageTimingB\t\n\x07_energyB\x06\n\x04_gap\"-\n\x0bStageTiming\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0f\n\x07seconds\x18\x02 \x01(\x01*q\n\nSampleType\x12\x1b\n\x17SAMPLE_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11SAMPLE_TYPE_UINT8\x10\x01\x12\x16\n\x12SAMPLE_TYPE_UINT16\x10\x02\x12\x17\n\x13SAMPLE_TYPE_FLOAT32\x10\x03*\x8f\x01\n\x06Method\x12\x16\n\x12METHOD_UNSPECIFIED\x10\x00\x12\x0f\n\x0bMETHOD_AUTO\x10\x01\x12\x13\n\x0fMETHOD_LELLMANN\x10\x02\x12\x14\n\x10METHOD_CHAMBOLLE\x10\x03\x12\x1a\n\x16METHOD_ALPHA_EXPANSION\x10\x04\x12\x15\n\x11METHOD_MEAN_SHIFT\x10\x05*Q\n\x06\x44\x65vice\x12\x16\n\x12\x44\x45VICE_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x44\x45VICE_AUTO\x10\x01\x12\x0e\n\nDEVICE_CPU\x10\x02\x12\x0e\n\nDEVICE_GPU\x10\x03*e\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15STOP_REASON_CONVERGED\x10\x01\x12\x1f\n\x1bSTOP_REASON_ITERATION_LIMIT\x10\x02\x32\x61\n\x13SegmentationService\x12J\n\x07Segment\x12\x1e.scribblecut.v1.SegmentRequest\x1a\x1f.scribblecut.v1.SegmentResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'scribblecut.v1.segmentation_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SAMPLETYPE']._serialized_start=1683
-  _globals['_SAMPLETYPE']._serialized_end=1796
-  _globals['_METHOD']._serialized_start=1798
-  _globals['_METHOD']._serialized_end=1868
-  _globals['_DEVICE']._serialized_start=1870
-  _globals['_DEVICE']._serialized_end=1951
-  _globals['_STOPREASON']._serialized_start=1953
-  _globals['_STOPREASON']._serialized_end=2054
+  _globals['_SAMPLETYPE']._serialized_start=2209
+  _globals['_SAMPLETYPE']._serialized_end=2322
+  _globals['_METHOD']._serialized_start=2325
+  _globals['_METHOD']._serialized_end=2468
+  _globals['_DEVICE']._serialized_start=2470
+  _globals['_DEVICE']._serialized_end=2551
+  _globals['_STOPREASON']._serialized_start=2553
+  _globals['_STOPREASON']._serialized_end=2654
   _globals['_SEGMENTREQUEST']._serialized_start=54
   _globals['_SEGMENTREQUEST']._serialized_end=302
-  _globals['_SEGMENTRESPONSE']._serialized_start=304
-  _globals['_SEGMENTRESPONSE']._serialized_end=430
-  _globals['_IMAGE']._serialized_start=432
-  _globals['_IMAGE']._serialized_end=510
-  _globals['_RASTER']._serialized_start=513
-  _globals['_RASTER']._serialized_end=657
-  _globals['_PROMPTS']._serialized_start=660
-  _globals['_PROMPTS']._serialized_end=882
-  _globals['_STROKE']._serialized_start=884
-  _globals['_STROKE']._serialized_end=996
-  _globals['_POINT']._serialized_start=998
-  _globals['_POINT']._serialized_end=1027
-  _globals['_BOX']._serialized_start=1029
-  _globals['_BOX']._serialized_end=1082
-  _globals['_PARAMETERS']._serialized_start=1085
-  _globals['_PARAMETERS']._serialized_end=1381
-  _globals['_DIAGNOSTICS']._serialized_start=1384
-  _globals['_DIAGNOSTICS']._serialized_end=1634
-  _globals['_STAGETIMING']._serialized_start=1636
-  _globals['_STAGETIMING']._serialized_end=1681
-  _globals['_SEGMENTATIONSERVICE']._serialized_start=2056
-  _globals['_SEGMENTATIONSERVICE']._serialized_end=2153
+  _globals['_SEGMENTRESPONSE']._serialized_start=305
+  _globals['_SEGMENTRESPONSE']._serialized_end=520
+  _globals['_IMAGE']._serialized_start=522
+  _globals['_IMAGE']._serialized_end=600
+  _globals['_RASTER']._serialized_start=603
+  _globals['_RASTER']._serialized_end=747
+  _globals['_PROMPTS']._serialized_start=750
+  _globals['_PROMPTS']._serialized_end=972
+  _globals['_STROKE']._serialized_start=974
+  _globals['_STROKE']._serialized_end=1086
+  _globals['_POINT']._serialized_start=1088
+  _globals['_POINT']._serialized_end=1117
+  _globals['_BOX']._serialized_start=1119
+  _globals['_BOX']._serialized_end=1172
+  _globals['_PARAMETERS']._serialized_start=1175
+  _globals['_PARAMETERS']._serialized_end=1891
+  _globals['_DIAGNOSTICS']._serialized_start=1894
+  _globals['_DIAGNOSTICS']._serialized_end=2160
+  _globals['_STAGETIMING']._serialized_start=2162
+  _globals['_STAGETIMING']._serialized_end=2207
+  _globals['_SEGMENTATIONSERVICE']._serialized_start=2656
+  _globals['_SEGMENTATIONSERVICE']._serialized_end=2753
 # @@protoc_insertion_point(module_scope)

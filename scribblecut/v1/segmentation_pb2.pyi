@@ -49,6 +49,12 @@ class _MethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Method.ValueTy
     """The service chooses."""
     METHOD_LELLMANN: _Method.ValueType  # 2
     """Lellmann's relaxation of the Potts model, by a primal-dual solver."""
+    METHOD_CHAMBOLLE: _Method.ValueType  # 3
+    """Chambolle's tighter relaxation, by the same solver."""
+    METHOD_ALPHA_EXPANSION: _Method.ValueType  # 4
+    """Graph cuts on the same energy. CPU workers only."""
+    METHOD_MEAN_SHIFT: _Method.ValueType  # 5
+    """Discriminative clustering of mean-shift regions. CPU workers only."""
 
 class Method(_Method, metaclass=_MethodEnumTypeWrapper): ...
 
@@ -57,6 +63,12 @@ METHOD_AUTO: Method.ValueType  # 1
 """The service chooses."""
 METHOD_LELLMANN: Method.ValueType  # 2
 """Lellmann's relaxation of the Potts model, by a primal-dual solver."""
+METHOD_CHAMBOLLE: Method.ValueType  # 3
+"""Chambolle's tighter relaxation, by the same solver."""
+METHOD_ALPHA_EXPANSION: Method.ValueType  # 4
+"""Graph cuts on the same energy. CPU workers only."""
+METHOD_MEAN_SHIFT: Method.ValueType  # 5
+"""Discriminative clustering of mean-shift regions. CPU workers only."""
 Global___Method: _TypeAlias = Method  # noqa: Y015
 
 class _Device:
@@ -152,6 +164,8 @@ class SegmentResponse(_message.Message):
     LABELS_FIELD_NUMBER: _builtins.int
     LABEL_IDS_FIELD_NUMBER: _builtins.int
     DIAGNOSTICS_FIELD_NUMBER: _builtins.int
+    SOFT_LABELS_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def labels(self) -> Global___Raster:
         """One channel in the caller's own ids: UINT8, or UINT16 if an id is above 255."""
@@ -162,16 +176,26 @@ class SegmentResponse(_message.Message):
 
     @_builtins.property
     def diagnostics(self) -> Global___Diagnostics: ...
+    @_builtins.property
+    def soft_labels(self) -> Global___Raster:
+        """On request. FLOAT32, with a channel for each of `label_ids`: its share of the pixel."""
+
+    @_builtins.property
+    def confidence(self) -> Global___Raster:
+        """On request. One FLOAT32 channel, from 0 for a toss-up to 1."""
+
     def __init__(
         self,
         *,
         labels: Global___Raster | None = ...,
         label_ids: _abc.Iterable[_builtins.int] | None = ...,
         diagnostics: Global___Diagnostics | None = ...,
+        soft_labels: Global___Raster | None = ...,
+        confidence: Global___Raster | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["diagnostics", b"diagnostics", "labels", b"labels"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "diagnostics", b"diagnostics", "labels", b"labels", "soft_labels", b"soft_labels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["diagnostics", b"diagnostics", "label_ids", b"label_ids", "labels", b"labels"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "diagnostics", b"diagnostics", "label_ids", b"label_ids", "labels", b"labels", "soft_labels", b"soft_labels"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -400,6 +424,15 @@ class Parameters(_message.Message):
     SPATIAL_BANDWIDTH_FIELD_NUMBER: _builtins.int
     TOLERANCE_FIELD_NUMBER: _builtins.int
     MAX_ITERATIONS_FIELD_NUMBER: _builtins.int
+    NEIGHBOUR_RANK_FIELD_NUMBER: _builtins.int
+    SPACE_VARYING_FIELD_NUMBER: _builtins.int
+    SOFT_LABELS_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    CONNECTIVITY_FIELD_NUMBER: _builtins.int
+    SPATIAL_RADIUS_FIELD_NUMBER: _builtins.int
+    COLOUR_RADIUS_FIELD_NUMBER: _builtins.int
+    MIN_REGION_SIZE_FIELD_NUMBER: _builtins.int
+    DOUBLING_THRESHOLD_FIELD_NUMBER: _builtins.int
     smoothness: _builtins.float
     """Cost of a boundary per unit of length. Larger gives shorter boundaries."""
     edge_sensitivity: _builtins.float
@@ -412,6 +445,24 @@ class Parameters(_message.Message):
     """Relative primal-dual gap at which to stop."""
     max_iterations: _builtins.int
     """Most iterations at each pyramid level, whatever the gap."""
+    neighbour_rank: _builtins.int
+    """The spatial kernel's width follows the distance to this nearest marked pixel: 1 is the nearest."""
+    space_varying: _builtins.bool
+    """False gives each label one colour model for the whole image."""
+    soft_labels: _builtins.bool
+    """Also return `soft_labels`."""
+    confidence: _builtins.bool
+    """Also return `confidence`."""
+    connectivity: _builtins.int
+    """Neighbours of a pixel in alpha expansion: 4 or 8."""
+    spatial_radius: _builtins.float
+    """Reach of the mean shift in space."""
+    colour_radius: _builtins.float
+    """Reach of the mean shift in colour, in CIELab units."""
+    min_region_size: _builtins.int
+    """Smaller mean-shift regions join a neighbour."""
+    doubling_threshold: _builtins.float
+    """A smaller colour margin between marked regions is doubled, in CIELab units."""
     def __init__(
         self,
         *,
@@ -421,33 +472,78 @@ class Parameters(_message.Message):
         spatial_bandwidth: _builtins.float | None = ...,
         tolerance: _builtins.float | None = ...,
         max_iterations: _builtins.int | None = ...,
+        neighbour_rank: _builtins.int | None = ...,
+        space_varying: _builtins.bool | None = ...,
+        soft_labels: _builtins.bool | None = ...,
+        confidence: _builtins.bool | None = ...,
+        connectivity: _builtins.int | None = ...,
+        spatial_radius: _builtins.float | None = ...,
+        colour_radius: _builtins.float | None = ...,
+        min_region_size: _builtins.int | None = ...,
+        doubling_threshold: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_colour_bandwidth", b"_colour_bandwidth", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_smoothness", b"_smoothness", "_spatial_bandwidth", b"_spatial_bandwidth", "_tolerance", b"_tolerance", "colour_bandwidth", b"colour_bandwidth", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "smoothness", b"smoothness", "spatial_bandwidth", b"spatial_bandwidth", "tolerance", b"tolerance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_colour_bandwidth", b"_colour_bandwidth", "_colour_radius", b"_colour_radius", "_confidence", b"_confidence", "_connectivity", b"_connectivity", "_doubling_threshold", b"_doubling_threshold", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_min_region_size", b"_min_region_size", "_neighbour_rank", b"_neighbour_rank", "_smoothness", b"_smoothness", "_soft_labels", b"_soft_labels", "_space_varying", b"_space_varying", "_spatial_bandwidth", b"_spatial_bandwidth", "_spatial_radius", b"_spatial_radius", "_tolerance", b"_tolerance", "colour_bandwidth", b"colour_bandwidth", "colour_radius", b"colour_radius", "confidence", b"confidence", "connectivity", b"connectivity", "doubling_threshold", b"doubling_threshold", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "min_region_size", b"min_region_size", "neighbour_rank", b"neighbour_rank", "smoothness", b"smoothness", "soft_labels", b"soft_labels", "space_varying", b"space_varying", "spatial_bandwidth", b"spatial_bandwidth", "spatial_radius", b"spatial_radius", "tolerance", b"tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_colour_bandwidth", b"_colour_bandwidth", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_smoothness", b"_smoothness", "_spatial_bandwidth", b"_spatial_bandwidth", "_tolerance", b"_tolerance", "colour_bandwidth", b"colour_bandwidth", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "smoothness", b"smoothness", "spatial_bandwidth", b"spatial_bandwidth", "tolerance", b"tolerance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_colour_bandwidth", b"_colour_bandwidth", "_colour_radius", b"_colour_radius", "_confidence", b"_confidence", "_connectivity", b"_connectivity", "_doubling_threshold", b"_doubling_threshold", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_min_region_size", b"_min_region_size", "_neighbour_rank", b"_neighbour_rank", "_smoothness", b"_smoothness", "_soft_labels", b"_soft_labels", "_space_varying", b"_space_varying", "_spatial_bandwidth", b"_spatial_bandwidth", "_spatial_radius", b"_spatial_radius", "_tolerance", b"_tolerance", "colour_bandwidth", b"colour_bandwidth", "colour_radius", b"colour_radius", "confidence", b"confidence", "connectivity", b"connectivity", "doubling_threshold", b"doubling_threshold", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "min_region_size", b"min_region_size", "neighbour_rank", b"neighbour_rank", "smoothness", b"smoothness", "soft_labels", b"soft_labels", "space_varying", b"space_varying", "spatial_bandwidth", b"spatial_bandwidth", "spatial_radius", b"spatial_radius", "tolerance", b"tolerance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__colour_bandwidth: _TypeAlias = _typing.Literal["colour_bandwidth"]  # noqa: Y015
     _WhichOneofArgType__colour_bandwidth: _TypeAlias = _typing.Literal["_colour_bandwidth", b"_colour_bandwidth"]  # noqa: Y015
+    _WhichOneofReturnType__colour_radius: _TypeAlias = _typing.Literal["colour_radius"]  # noqa: Y015
+    _WhichOneofArgType__colour_radius: _TypeAlias = _typing.Literal["_colour_radius", b"_colour_radius"]  # noqa: Y015
+    _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
+    _WhichOneofArgType__confidence: _TypeAlias = _typing.Literal["_confidence", b"_confidence"]  # noqa: Y015
+    _WhichOneofReturnType__connectivity: _TypeAlias = _typing.Literal["connectivity"]  # noqa: Y015
+    _WhichOneofArgType__connectivity: _TypeAlias = _typing.Literal["_connectivity", b"_connectivity"]  # noqa: Y015
+    _WhichOneofReturnType__doubling_threshold: _TypeAlias = _typing.Literal["doubling_threshold"]  # noqa: Y015
+    _WhichOneofArgType__doubling_threshold: _TypeAlias = _typing.Literal["_doubling_threshold", b"_doubling_threshold"]  # noqa: Y015
     _WhichOneofReturnType__edge_sensitivity: _TypeAlias = _typing.Literal["edge_sensitivity"]  # noqa: Y015
     _WhichOneofArgType__edge_sensitivity: _TypeAlias = _typing.Literal["_edge_sensitivity", b"_edge_sensitivity"]  # noqa: Y015
     _WhichOneofReturnType__max_iterations: _TypeAlias = _typing.Literal["max_iterations"]  # noqa: Y015
     _WhichOneofArgType__max_iterations: _TypeAlias = _typing.Literal["_max_iterations", b"_max_iterations"]  # noqa: Y015
+    _WhichOneofReturnType__min_region_size: _TypeAlias = _typing.Literal["min_region_size"]  # noqa: Y015
+    _WhichOneofArgType__min_region_size: _TypeAlias = _typing.Literal["_min_region_size", b"_min_region_size"]  # noqa: Y015
+    _WhichOneofReturnType__neighbour_rank: _TypeAlias = _typing.Literal["neighbour_rank"]  # noqa: Y015
+    _WhichOneofArgType__neighbour_rank: _TypeAlias = _typing.Literal["_neighbour_rank", b"_neighbour_rank"]  # noqa: Y015
     _WhichOneofReturnType__smoothness: _TypeAlias = _typing.Literal["smoothness"]  # noqa: Y015
     _WhichOneofArgType__smoothness: _TypeAlias = _typing.Literal["_smoothness", b"_smoothness"]  # noqa: Y015
+    _WhichOneofReturnType__soft_labels: _TypeAlias = _typing.Literal["soft_labels"]  # noqa: Y015
+    _WhichOneofArgType__soft_labels: _TypeAlias = _typing.Literal["_soft_labels", b"_soft_labels"]  # noqa: Y015
+    _WhichOneofReturnType__space_varying: _TypeAlias = _typing.Literal["space_varying"]  # noqa: Y015
+    _WhichOneofArgType__space_varying: _TypeAlias = _typing.Literal["_space_varying", b"_space_varying"]  # noqa: Y015
     _WhichOneofReturnType__spatial_bandwidth: _TypeAlias = _typing.Literal["spatial_bandwidth"]  # noqa: Y015
     _WhichOneofArgType__spatial_bandwidth: _TypeAlias = _typing.Literal["_spatial_bandwidth", b"_spatial_bandwidth"]  # noqa: Y015
+    _WhichOneofReturnType__spatial_radius: _TypeAlias = _typing.Literal["spatial_radius"]  # noqa: Y015
+    _WhichOneofArgType__spatial_radius: _TypeAlias = _typing.Literal["_spatial_radius", b"_spatial_radius"]  # noqa: Y015
     _WhichOneofReturnType__tolerance: _TypeAlias = _typing.Literal["tolerance"]  # noqa: Y015
     _WhichOneofArgType__tolerance: _TypeAlias = _typing.Literal["_tolerance", b"_tolerance"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__colour_bandwidth) -> _WhichOneofReturnType__colour_bandwidth | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__colour_radius) -> _WhichOneofReturnType__colour_radius | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__confidence) -> _WhichOneofReturnType__confidence | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__connectivity) -> _WhichOneofReturnType__connectivity | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__doubling_threshold) -> _WhichOneofReturnType__doubling_threshold | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__edge_sensitivity) -> _WhichOneofReturnType__edge_sensitivity | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_iterations) -> _WhichOneofReturnType__max_iterations | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_region_size) -> _WhichOneofReturnType__min_region_size | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__neighbour_rank) -> _WhichOneofReturnType__neighbour_rank | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__smoothness) -> _WhichOneofReturnType__smoothness | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__soft_labels) -> _WhichOneofReturnType__soft_labels | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__space_varying) -> _WhichOneofReturnType__space_varying | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__spatial_bandwidth) -> _WhichOneofReturnType__spatial_bandwidth | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__spatial_radius) -> _WhichOneofReturnType__spatial_radius | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tolerance) -> _WhichOneofReturnType__tolerance | None: ...
 
@@ -469,6 +565,7 @@ class Diagnostics(_message.Message):
     method: Global___Method.ValueType
     device: Global___Device.ValueType
     energy: _builtins.float
+    """Absent for a method that minimises no energy."""
     gap: _builtins.float
     """The relative primal-dual gap. Absent for a method that has no lower bound."""
     iterations: _builtins.int
@@ -483,18 +580,23 @@ class Diagnostics(_message.Message):
         *,
         method: Global___Method.ValueType = ...,
         device: Global___Device.ValueType = ...,
-        energy: _builtins.float = ...,
+        energy: _builtins.float | None = ...,
         gap: _builtins.float | None = ...,
         iterations: _builtins.int = ...,
         stop_reason: Global___StopReason.ValueType = ...,
         timings: _abc.Iterable[Global___StageTiming] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_gap", b"_gap", "gap", b"gap"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_energy", b"_energy", "_gap", b"_gap", "energy", b"energy", "gap", b"gap"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gap", b"_gap", "device", b"device", "energy", b"energy", "gap", b"gap", "iterations", b"iterations", "method", b"method", "stop_reason", b"stop_reason", "timings", b"timings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_energy", b"_energy", "_gap", b"_gap", "device", b"device", "energy", b"energy", "gap", b"gap", "iterations", b"iterations", "method", b"method", "stop_reason", b"stop_reason", "timings", b"timings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__energy: _TypeAlias = _typing.Literal["energy"]  # noqa: Y015
+    _WhichOneofArgType__energy: _TypeAlias = _typing.Literal["_energy", b"_energy"]  # noqa: Y015
     _WhichOneofReturnType__gap: _TypeAlias = _typing.Literal["gap"]  # noqa: Y015
     _WhichOneofArgType__gap: _TypeAlias = _typing.Literal["_gap", b"_gap"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__energy) -> _WhichOneofReturnType__energy | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gap) -> _WhichOneofReturnType__gap | None: ...
 
 Global___Diagnostics: _TypeAlias = Diagnostics  # noqa: Y015

@@ -5,6 +5,11 @@ import numpy as np
 from scribblecut.engine.grid import Grid
 from scribblecut.engine.marks import Marks
 from scribblecut.engine.problem import Problem
+from scribblecut.methods.potts import PrimalDualParameters
+
+
+def until(tolerance, max_iterations, **others):
+    return PrimalDualParameters(tolerance=tolerance, max_iterations=max_iterations, **others)
 
 
 def stripes(height, width, count, seed=0, noise=6):

@@ -7,7 +7,7 @@ from scribblecut.engine import colour, costs, edges
 from scribblecut.engine.backends import load_backend
 from scribblecut.engine.distances import seed_distances
 from scribblecut.engine.grid import Grid
-from scribblecut.methods import PottsParameters
+from scribblecut.methods.potts import PottsParameters
 from tests.engine import reference
 from tests.engine.scenes import stripes
 

@@ -11,16 +11,16 @@ import numpy as np
 import pytest
 
 from scribblecut import engine
-from scribblecut.engine import primal_dual, solve
+from scribblecut.engine import potts, primal_dual, solve
 from scribblecut.engine.backends import load_backend, resolve_device
 from scribblecut.engine.colour import to_lab
 from scribblecut.engine.grid import Grid
 from scribblecut.engine.lellmann import LELLMANN
 from scribblecut.engine.seeds import place_seeds
 from scribblecut.errors import DeviceUnavailableError
-from scribblecut.methods import PrimalDualParameters
+from scribblecut.methods.potts import PrimalDualParameters
 from tests.engine import reference
-from tests.engine.scenes import problem_of, random_terms, stripes
+from tests.engine.scenes import problem_of, random_terms, stripes, until
 from tests.engine.stepped_gpu import DeviceArray, SteppedGpu
 
 PARAMETERS = PrimalDualParameters(max_iterations=10)
@@ -58,7 +58,7 @@ def test_stepped_costs_and_weights_match_the_cpu(unit):
     image, marks, _ = stripes(6, 16, 2, noise=12)
     seeds = replace(place_seeds(marks), unit=unit)
     backends = SteppedGpu().backend, load_backend("cpu")
-    ours, theirs = (solve.build_problem(b, image, seeds, 2, PARAMETERS) for b in backends)
+    ours, theirs = (potts.build_problem(b, image, seeds, 2, PARAMETERS) for b in backends)
     np.testing.assert_allclose(ours.cost.data, theirs.cost, atol=5e-3)
     np.testing.assert_allclose(ours.weight.data, theirs.weight, rtol=1e-3)
 
@@ -66,7 +66,7 @@ def test_stepped_costs_and_weights_match_the_cpu(unit):
 def test_the_stepped_solver_matches_the_reference():
     cost, weight = random_terms(4, 5, 3)
     problem = problem_of(SteppedGpu().backend, cost, weight)
-    solution = primal_dual.solve_relaxed(problem, LELLMANN, 1e-4, 500)
+    solution = primal_dual.solve_relaxed(LELLMANN, problem, until(1e-4, 500))
     u = reference.lellmann(cost, weight)
     assert solution.energy == pytest.approx(reference.lellmann_energy(u, cost, weight), rel=2e-4)
     np.testing.assert_array_equal(solution.labels, u.argmax(0))

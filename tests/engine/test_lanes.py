@@ -8,7 +8,7 @@ from scribblecut.engine import primal_dual
 from scribblecut.engine.backends import cpu, load_backend
 from scribblecut.engine.language import bind, exp2, log2
 from scribblecut.engine.lellmann import LELLMANN
-from tests.engine.scenes import problem_of, random_terms
+from tests.engine.scenes import problem_of, random_terms, until
 
 
 def uncached(kernel):
@@ -53,7 +53,7 @@ def test_waves_and_skipped_blocks_do_not_change_the_answer():
     cost, weight = random_terms(45, 100, 3)
     cost[0, :, :40] = cost[1, :20, 40:] = 0
     ours, plain = (
-        primal_dual.solve_relaxed(problem_of(backend, cost, 4 * weight), LELLMANN, 0.0, 45)
+        primal_dual.solve_relaxed(LELLMANN, problem_of(backend, cost, 4 * weight), until(0.0, 45))
         for backend in (load_backend("cpu"), EveryTurn())
     )
     np.testing.assert_array_equal(ours.labels, plain.labels)

@@ -9,7 +9,7 @@ from scribblecut.engine.lellmann import LELLMANN
 from scribblecut.engine.primal_dual import descend, solve_relaxed
 from scribblecut.engine.stencil import divergence, gradient
 from tests.engine import reference
-from tests.engine.scenes import problem_of, random_terms
+from tests.engine.scenes import problem_of, random_terms, until
 
 CPU = load_backend("cpu")
 
@@ -47,7 +47,7 @@ def test_the_optimum_is_the_references_and_lies_within_the_gap(shape):
     u = reference.lellmann(cost, weight)
     optimum = reference.lellmann_energy(u, cost, weight)
     for tolerance in (0.05, 1e-4):
-        solution = solve_relaxed(problem_of(CPU, cost, weight), LELLMANN, tolerance, 5000)
+        solution = solve_relaxed(LELLMANN, problem_of(CPU, cost, weight), until(tolerance, 5000))
         assert solution.stop_reason == "converged"
         assert solution.gap <= tolerance
         assert solution.energy * (1 - solution.gap) <= optimum * (1 + 1e-5)
@@ -58,7 +58,7 @@ def test_the_optimum_is_the_references_and_lies_within_the_gap(shape):
 
 
 def test_the_iteration_limit_is_kept_and_reported():
-    solution = solve_relaxed(problem_of(CPU, *random_terms(12, 12, 3)), LELLMANN, 0.0, 13)
+    solution = solve_relaxed(LELLMANN, problem_of(CPU, *random_terms(12, 12, 3)), until(0.0, 13))
     assert (solution.iterations, solution.stop_reason) == (13, "iteration-limit")
     assert solution.gap > 0
 
@@ -68,5 +68,7 @@ def test_a_straight_boundary_costs_the_weight_for_each_pixel_of_its_length(uprig
     cost = np.full((3, 10, 10), 50.0)
     cost[0, :5] = cost[2, 5:] = 0
     cost = cost.transpose(0, 2, 1) if upright else cost
-    solution = solve_relaxed(problem_of(CPU, cost, np.full((10, 10), 3.0)), LELLMANN, 1e-5, 500)
+    solution = solve_relaxed(
+        LELLMANN, problem_of(CPU, cost, np.full((10, 10), 3.0)), until(1e-5, 500)
+    )
     assert solution.energy == pytest.approx(30, rel=1e-4)

@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from scribblecut.engine.backends import load_backend
 from scribblecut.engine.lellmann import LELLMANN
 from scribblecut.engine.marks import Marks
+from scribblecut.engine.potts import build_problem
 from scribblecut.engine.primal_dual import solve_relaxed
 from scribblecut.engine.seeds import place_seeds
-from scribblecut.engine.solve import build_problem, solve
-from scribblecut.methods import METHODS, PottsParameters, check_method
-from tests.engine.scenes import stripes
+from scribblecut.engine.solve import solve
+from scribblecut.methods import METHODS, check_method
+from scribblecut.methods.potts import PottsParameters
+from tests.engine.scenes import stripes, until
 
 every_method = pytest.mark.parametrize("method", METHODS)
 
@@ -134,4 +136,4 @@ def test_the_costs_alone_hold_a_lone_mark_against_its_surroundings():
     image, marks, _ = stripes(40, 60, 2)
     marks.pixels[3, 5] = 2
     problem = build_problem(load_backend("cpu"), image, place_seeds(marks), 2, PottsParameters())
-    assert solve_relaxed(problem, LELLMANN, 1e-3, 1000).labels[3, 5] == 1
+    assert solve_relaxed(LELLMANN, problem, until(1e-3, 1000)).labels[3, 5] == 1

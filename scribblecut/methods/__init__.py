@@ -1,0 +1,53 @@
+"""The methods and their parameters. Clients and the gateway import this, so it loads no solver."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from difflib import get_close_matches
+
+from scribblecut import limits
+from scribblecut.errors import InvalidParameterError, LimitExceededError
+from scribblecut.methods.base import Parameters
+from scribblecut.methods.expansion import ALPHA_EXPANSION
+from scribblecut.methods.mean_shift import MEAN_SHIFT
+from scribblecut.methods.potts import CHAMBOLLE, LELLMANN
+
+DEVICES = ("auto", "cpu", "gpu")
+METHODS = {
+    "auto": LELLMANN,
+    "lellmann": LELLMANN,
+    "chambolle": CHAMBOLLE,
+    "alpha-expansion": ALPHA_EXPANSION,
+    "mean-shift": MEAN_SHIFT,
+}
+
+
+def check_method(method: str, device: str, given: Mapping[str, object]) -> Parameters:
+    """Check the choice of method and device, and return its parameters with defaults filled in."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise InvalidParameterError(f"method is {method!r}; choose from {', '.join(METHODS)}")
+    if not isinstance(device, str) or device not in DEVICES:
+        raise InvalidParameterError(f"device is {device!r}; choose from {', '.join(DEVICES)}")
+    if device == "gpu" and not METHODS[method].runs_on_gpu:
+        raise InvalidParameterError(f"{method} runs on the CPU only; use device 'auto' or 'cpu'")
+    names = [spec.name for spec in fields(METHODS[method].parameters)]
+    for name in given:
+        if name not in names:
+            hint = "".join(f" (did you mean {near}?)" for near in get_close_matches(name, names, 1))
+            raise InvalidParameterError(
+                f"{method} has no parameter {name!r}{hint}; it has {', '.join(names)}"
+            )
+    return METHODS[method].parameters(**given)
+
+
+def check_memory(method: str, width: int, height: int, labels: int) -> None:
+    """Refuse a job whose working memory, by the method's own estimate, is past the limit."""
+    spec = METHODS[method]
+    padded = (width + 32) * (height + 8)  # Padding, over a pyramid, is most of a very thin image.
+    needed = padded * (spec.bytes_per_pixel + labels * spec.bytes_per_pixel_and_label)
+    needed += padded * (labels * (labels - 1) // 2) * spec.bytes_per_pixel_and_pair
+    if needed > limits.MAX_WORKING_BYTES:
+        raise LimitExceededError(
+            f"{method} needs about {needed / 2**30:.1f} GiB for {width} x {height} pixels and "
+            f"{labels} labels; the limit is {limits.MAX_WORKING_BYTES / 2**30:g} GiB. "
+            "Use a smaller image or fewer labels"
+        )
