@@ -1,14 +1,25 @@
 """Alpha expansion on the energy of Nieuwenhuis et al."""
 
 from dataclasses import dataclass
+from numbers import Real
 
+from scribblecut.errors import InvalidParameterError
 from scribblecut.methods.base import Method, parameter
 from scribblecut.methods.potts import PottsParameters
 
 
 @dataclass(frozen=True)
 class ExpansionParameters(PottsParameters):
-    connectivity: int = parameter(8, 4, 8, "Neighbours of a pixel: 4 or 8.")
+    """The energy, and the neighbourhood of equation 9."""
+
+    connectivity: int = parameter(
+        8, 4, 8, "Neighbours of a pixel: 4 or 8. With 4 it is faster, and boundaries are blockier."
+    )
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.connectivity, Real) or self.connectivity not in (4, 8):
+            raise InvalidParameterError(f"connectivity is {self.connectivity!r}; give 4 or 8")
+        super().__post_init__()
 
 
 ALPHA_EXPANSION = Method(ExpansionParameters, False, 400, 8)
