@@ -3,20 +3,31 @@
 from collections.abc import Iterator
 from itertools import cycle
 
+import numpy as np
+
 from scribblecut.engine.expansion.cut import Cutter
 from scribblecut.engine.expansion.energy import Energy, Labels, pairwise_energy
+from scribblecut.engine.expansion.network import Floats
 from scribblecut.engine.lellmann import LELLMANN
-from scribblecut.engine.primal_dual import solve_relaxed
+from scribblecut.engine.primal_dual import _minimise, choose_labels
 from scribblecut.engine.problem import Problem, Solution
 from scribblecut.methods.expansion import ExpansionParameters
-from scribblecut.methods.potts import PrimalDualParameters
 
-_ROUGHLY = PrimalDualParameters(tolerance=0.1, max_iterations=100)
+_START_GAP = 0.3
+_START_ITERATIONS = 100  # at each level
 
 
-def expand(energy: Energy, labels: Labels) -> Iterator[int]:
+def _start(problem: Problem) -> tuple[Labels, tuple[Floats, Floats]]:
+    """The labels and flows of Lellmann's relaxation, roughly solved."""
+    end = _minimise(problem, LELLMANN, _START_GAP, _START_ITERATIONS)
+    labels = problem.grid.zeros(1, np.uint8)
+    problem.grid.run(choose_labels, problem.labels, end.u, labels)
+    return labels[0], (end.px, end.py)
+
+
+def expand(energy: Energy, labels: Labels, flows: tuple[Floats, Floats]) -> Iterator[int]:
     """Make each label's best move in turn, in place, until none helps. Yields each move's size."""
-    cutter, count = Cutter(energy), len(energy.cost)
+    cutter, count = Cutter(energy, flows), len(energy.cost)
     untried = count
     for alpha in cycle(range(count)):
         move = cutter.best_move(labels, alpha)
@@ -30,13 +41,12 @@ def expand(energy: Energy, labels: Labels) -> Iterator[int]:
 
 def minimise(problem: Problem, parameters: ExpansionParameters) -> Solution:
     """A labelling that no expansion move improves. `iterations` counts the moves tried."""
-    grid = problem.grid
-    labels = grid.upload(solve_relaxed(LELLMANN, problem, _ROUGHLY).labels[None])
+    labels, flows = _start(problem)
     energy = pairwise_energy(problem, parameters.connectivity)
-    moves = sum(1 for _ in expand(energy, labels[0]))
+    moves = sum(1 for _ in expand(energy, labels, flows))
     return Solution(
-        labels=grid.download(labels)[0],
-        energy=energy.of(labels[0]),
+        labels=problem.grid.download(labels[None])[0],
+        energy=energy.of(labels),
         gap=None,
         iterations=moves,
         stop_reason="converged",

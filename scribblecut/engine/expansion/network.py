@@ -16,7 +16,9 @@ from numpy.typing import NDArray
 from scribblecut.engine.backends.cpu import jit
 from scribblecut.engine.expansion.energy import Integers, Labels
 
+Floats = NDArray[np.float32]
 OUTSIDE = -1  # in `node`, a pixel that is not in the graph
+_HALF = np.float32(0.5)
 
 _compiled = partial(jit, nogil=True, error_model="numpy")
 
@@ -44,6 +46,53 @@ def open_move(
             excess[i] += 0 if labels[i] == alpha else weights[i] - forward[i]
         for i in range(len(others)):
             theirs[i] += 0 if others[i] == alpha else weights[i] - forward[i]
+
+
+@_compiled
+def net_flow(
+    flow: Floats, step: int, labels: Labels, alpha: int, scale: float, net: Floats
+) -> None:
+    """The relaxation's flow from each pixel to the one `step` ahead: their labels', less alpha's."""
+    others, whole = labels[step:], np.float32(scale)
+    for i in range(len(others)):
+        net[i] = whole * (_HALF * (flow[labels[i], i] + flow[others[i], i]) - flow[alpha, i])
+
+
+@_compiled
+def follow(steps: Integers, across: Floats, down: Floats, excess: Integers, room: Integers) -> None:
+    """Push a flow between 4 neighbours, as far as there is room.
+
+    With 8, half of it goes by the diagonals, each of which carries the mean over its square.
+    """
+    half, pitch = len(steps) // 2, steps[1]
+    share = np.float32(1.0) if half == 2 else _HALF
+    across_below, down_beside = across[pitch:], down[1:]
+    for k in range(half):
+        first = 1 if k == 3 else 0  # The down-left arc starts at its square's second pixel.
+        forward, backward = room[k, first:], room[k + half, first + steps[k] :]
+        cells = len(excess) - pitch - 1
+        if k < 2:
+            along = across if k == 0 else down
+            for i in range(cells):
+                forward[i] -= _clipped(share * along[i], forward[i])
+        else:
+            sign = np.float32(1 - 2 * first)
+            for i in range(cells):
+                total = sign * (across[i] + across_below[i]) + down[i] + down_beside[i]
+                forward[i] -= _clipped(np.float32(0.125) * total, forward[i])
+        # Both arcs had the same room, so their difference is now what was pushed.
+        mine, theirs = excess[first:], excess[first + steps[k] :]
+        for i in range(cells):
+            mine[i] -= backward[i] - forward[i]
+        for i in range(cells):
+            pushed = backward[i] - forward[i]
+            theirs[i] += pushed
+            backward[i] += pushed
+
+
+@_compiled
+def _clipped(flow: np.float32, room: np.int32) -> np.int32:
+    return np.int32(max(min(np.int32(flow), room), np.int32(-room)))
 
 
 @_compiled
