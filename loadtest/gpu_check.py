@@ -44,9 +44,7 @@ def sample_jobs() -> dict[str, Job]:
     """The shipped photograph, with each type of pixel and prompt, and at the extremes of size."""
     image = cv2.imread(str(SAMPLE / "coffee.jpg"), cv2.IMREAD_COLOR_RGB)
     strokes = {"scribbles": SAMPLE / "strokes.png"}
-    clicks = [
-        scribblecut.Stroke(k + 1, [(20 + k % 8 * 35, 12 + k // 8 * 25)], 5) for k in range(64)
-    ]
+    clicks = [scribblecut.Stroke(k + 1, [(10 + k % 8 * 18, 6 + k // 8 * 12)], 3) for k in range(64)]
     large = np.array(Image.open(SAMPLE / "strokes.png").resize((3464, 2309), Image.NEAREST))
     return {
         "sample": (image, strokes),
@@ -54,7 +52,8 @@ def sample_jobs() -> dict[str, Job]:
         "float": (image / np.float32(255), strokes),
         "box": (image, {"box": (165, 10, 415, 310)}),
         "3 x 5 pixels": (image[:3, :5], {"scribbles": np.diag([1, 2, 3, 0, 0])[:3]}),
-        "64 labels": (image[::2, ::2], {"strokes": clicks}),
+        "soft labels": (image, {**strokes, "soft_labels": True, "confidence": True}),
+        "64 labels": (image[::4, ::4], {"strokes": clicks}),
         "8 megapixels": (cv2.resize(image, (3464, 2309)), {"scribbles": large}),
     }
 

@@ -39,6 +39,7 @@ CODES: dict[type[ScribblecutError], grpc.StatusCode] = {
 
 _ERRORS = {kind.reason: kind for kind in CODES}
 _SOFT_FIELDS: Final = ("soft_labels", "confidence")
+_MAX_SOFT_BYTES = 256 * 2**20
 _DOMAIN = "scribblecut"
 # A status travels twice over in the trailers, which gRPC may refuse from 8 KiB on.
 _MAX_ERROR_BYTES = 1000
@@ -105,6 +106,11 @@ def encode_result(result: Result, *, as_runs: bool = False) -> pb.SegmentRespons
     write_raster(message.labels, result.labels, as_runs=as_runs)
     for name in _SOFT_FIELDS:
         if (array := getattr(result, name)) is not None:
+            if array.nbytes > _MAX_SOFT_BYTES:
+                raise errors.LimitExceededError(
+                    f"{name} would be {array.nbytes / 2**20:,.0f} MiB; a reply may carry "
+                    f"{_MAX_SOFT_BYTES / 2**20:g} MiB of it. Use a smaller image"
+                )
             write_raster(getattr(message, name), array)
     return message
 

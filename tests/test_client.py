@@ -26,6 +26,10 @@ CALLS = {
     "grey floats": ((IMAGE[..., 0] / 255, 255 - SCRIBBLES), {"unmarked": 255}),
     "box": ((Image.fromarray(IMAGE),), {"box": (30, 4, 60, 44), "box_label": 9, "background": 0}),
     "click": ((IMAGE,), {"strokes": [Stroke(4, [(50.5, 20.25)], 5)], "device": "cpu"}),
+    "soft": ((IMAGE, SCRIBBLES), {"method": "chambolle", "soft_labels": True, "confidence": True}),
+    "constant": ((IMAGE, SCRIBBLES), {"method": "lellmann", "space_varying": False}),
+    "cuts": ((IMAGE, SCRIBBLES), {"method": "alpha-expansion", "connectivity": 4}),
+    "regions": ((IMAGE,), {"method": "mean-shift", "box": (30, 4, 60, 44), "spatial_radius": 5}),
 }
 
 

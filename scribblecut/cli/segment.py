@@ -43,6 +43,12 @@ def segment(
     overlay: Annotated[
         Path | None, typer.Option(help="Also write the labels over the image, as PNG or JPEG.")
     ] = None,
+    confidence: Annotated[
+        Path | None, typer.Option(help="Also write how sure each pixel is, as a grey PNG.")
+    ] = None,
+    soft_labels: Annotated[
+        Path | None, typer.Option(help="Also write each label's share of each pixel, as .npy.")
+    ] = None,
     strokes: Annotated[
         list[str] | None,
         typer.Option(
@@ -76,19 +82,28 @@ def segment(
     **parameters: float | None,
 ) -> None:
     """Label every pixel of one image, from scribbles, clicks, strokes or a box."""
-    from scribblecut.formats.masks import mask_picture
+    from scribblecut.formats.masks import confidence_picture, mask_picture
     from scribblecut.formats.output import (
         MASK_SUFFIXES,
         OVERLAY_SUFFIXES,
         check_output,
+        save_array,
         save_picture,
     )
     from scribblecut.request import read_file
 
-    inputs = [image] if scribbles is None else [image, scribbles]
-    check_output("--output", output, MASK_SUFFIXES, inputs)
-    if overlay is not None:
-        check_output("--overlay", overlay, OVERLAY_SUFFIXES, [*inputs, output])
+    in_use = [image] if scribbles is None else [image, scribbles]
+    for flag, path, suffixes in (
+        ("--output", output, MASK_SUFFIXES),
+        ("--overlay", overlay, OVERLAY_SUFFIXES),
+        ("--confidence", confidence, MASK_SUFFIXES),
+        ("--soft-labels", soft_labels, (".npy",)),
+    ):
+        if path is not None:
+            check_output(flag, path, suffixes, in_use)
+            in_use.append(path)
+    wanted = {"confidence": confidence, "soft_labels": soft_labels}
+    parameters |= {name: True for name, path in wanted.items() if path is not None}
     options: dict[str, Any] = {
         "strokes": [_parse_stroke(text, diameter) for text in strokes or ()],
         "box": None if box is None else _parse_box(box),
@@ -107,6 +122,10 @@ def segment(
             result = client.segment(data, scribbles, **options)
 
     save_picture(mask_picture(result.labels), output)
+    if confidence is not None and result.confidence is not None:
+        save_picture(confidence_picture(result.confidence), confidence)
+    if soft_labels is not None and result.soft_labels is not None:
+        save_array(result.soft_labels, soft_labels)
     if overlay is not None:
         from scribblecut.formats.images import read_image
         from scribblecut.formats.overlay import overlay_picture

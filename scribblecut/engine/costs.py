@@ -12,6 +12,7 @@ from scribblecut.methods.potts import PottsParameters
 FLOOR = 1e-5  # added to the likelihood, so that no colour rules a label out
 NARROWEST = 10.0  # the spatial kernel's width on a stroke, in units of length
 POWER = 0.6  # the spatial kernel is normalised by rho to this power; the paper leaves it open
+_EVERYWHERE = 1e12  # pixels
 _LN2 = 0.69314718
 
 
@@ -62,12 +63,14 @@ def colour_costs(
     parameters: PottsParameters,
 ) -> Array:
     """A plane for each label, in nats."""
-    clusters = cluster_samples(grid, lab, seeds, count, parameters.colour_bandwidth, unit)
-    distances = seed_distances(grid, seeds, count, unit)
+    # With all of the image within one unit, only colour counts: the marginal of equation 7.
+    reach = unit if parameters.space_varying else _EVERYWHERE
+    clusters = cluster_samples(grid, lab, seeds, count, parameters.colour_bandwidth, reach)
+    distances = seed_distances(grid, seeds, count, unit, parameters.neighbour_rank)
     cost = grid.zeros(count)
     grid.run(
         evaluate_likelihood,
         *(lab, clusters, clusters.shape[1] // count, distances.rows, distances.step, count),
-        *(parameters.spatial_bandwidth, NARROWEST * unit, FLOOR, POWER, cost),
+        *(parameters.spatial_bandwidth, NARROWEST * reach, FLOOR, POWER, cost),
     )
     return cost

@@ -7,7 +7,7 @@ from scribblecut.engine.grid import Grid, cell
 from scribblecut.engine.language import Array, exp2, real, sqrt, where
 
 _FULL_CONTRAST = 100.0  # the CIELab distance that counts as a gradient of 1
-WEAKEST = 0.02  # The floor of g: a free boundary would leave the solver no step size.
+WEAKEST = 0.04  # The floor of g: a free boundary would leave the solver no step size.
 LIGHTNESS_GAIN = 1.5  # Lightness says more of where an edge is than of whose a pixel is.
 BLUR = 0.3  # the weight of each neighbour, for a standard deviation of about 0.8
 

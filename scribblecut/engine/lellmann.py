@@ -18,20 +18,20 @@ _ROOT_HALF = 0.70710678
 def ascend_in_ball(
     y: int, x: int, height: int, width: int, pitch: int,
     labels: int, balance: float, relaxation: float,
-    cost: Array, weight: Array, u: Array, ahead: Array, px: Array, py: Array,
+    cost: Array, weight: Array, u: Array, work: Array, px: Array, py: Array,
 ) -> bool:  # fmt: skip
     i = cell(y, x, pitch)
     sigma = balance * weight[0][i]
     squares = real(1e-20)
     for k in range(labels):
-        across, down = gradient(ahead[k], i, y, x, height, width, pitch)
+        across, down = gradient(work[k], i, y, x, height, width, pitch)
         across = px[k][i] + sigma * across
         down = py[k][i] + sigma * down
         squares += across * across + down * down
     shrink = min(_ROOT_HALF * weight[0][i] / sqrt(squares), 1.0)
     change = real(0.0)
     for k in range(labels):
-        across, down = gradient(ahead[k], i, y, x, height, width, pitch)
+        across, down = gradient(work[k], i, y, x, height, width, pitch)
         across = shrink * (px[k][i] + sigma * across) - px[k][i]
         down = shrink * (py[k][i] + sigma * down) - py[k][i]
         px[k][i] += relaxation * across
@@ -41,8 +41,8 @@ def ascend_in_ball(
 
 
 def measure_in_ball(
-    y: int, x: int, height: int, width: int, pitch: int,
-    labels: int, cost: Array, weight: Array, u: Array, px: Array, py: Array, totals: Array,
+    y: int, x: int, height: int, width: int, pitch: int, labels: int, balance: float,
+    cost: Array, weight: Array, u: Array, work: Array, px: Array, py: Array, totals: Array,
 ) -> None:  # fmt: skip
     i = cell(y, x, pitch)
     squares = real(0.0)

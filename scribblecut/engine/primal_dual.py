@@ -11,10 +11,12 @@ Steps are per pixel. sigma follows the edge weight, as the size of K does, and 1
 sum of sigma over the pixel's four edges, which meets the condition of diagonal preconditioning.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from scribblecut.engine.confidence import confidence
 from scribblecut.engine.grid import cell
 from scribblecut.engine.language import Array, Kernel, any_lane, byte, real, where
 from scribblecut.engine.problem import Problem, Solution
@@ -38,10 +40,12 @@ class Relaxation:
     Attributes:
         ascend: The step in p. It takes the arguments of `descend`.
         measure: Writes each pixel's part of the energy of u and of the lower bound from p.
+        extra_planes: How many planes the two need in `work`, after one for each label.
     """
 
     ascend: Kernel
     measure: Kernel
+    extra_planes: Callable[[int], int] = lambda labels: 0
 
 
 @dataclass(eq=False)
@@ -57,23 +61,23 @@ class _Iterate:
 def descend(
     y: int, x: int, height: int, width: int, pitch: int,
     labels: int, balance: float, relaxation: float,
-    cost: Array, weight: Array, u: Array, ahead: Array, px: Array, py: Array,
+    cost: Array, weight: Array, u: Array, work: Array, px: Array, py: Array,
 ) -> bool:  # fmt: skip
-    """The step in u. It leaves 2 u' - u in `ahead`."""
+    """The step in u. It leaves 2 u' - u in `work`."""
     i = cell(y, x, pitch)
     around = 2.0 * weight[0][i] + weight[0][i - 1] + weight[0][i - pitch]
     tau = 1.0 / (2.0 * balance * around + 1e-6)
     largest = real(-1e30)
     for k in range(labels):
         moved = u[k][i] + tau * (divergence(px[k], py[k], i, pitch) - cost[k][i])
-        ahead[k][i] = moved
+        work[k][i] = moved
         largest = max(largest, moved)
-    threshold = simplex_threshold(ahead, i, labels, largest)
+    threshold = simplex_threshold(work, i, labels, largest)
     change = real(0.0)
     for k in range(labels):
-        share = max(ahead[k][i] - largest - threshold, 0.0)
+        share = max(work[k][i] - largest - threshold, 0.0)
         step = share - u[k][i]
-        ahead[k][i] = share + step
+        work[k][i] = share + step
         u[k][i] = share + (relaxation - 1.0) * step
         change += step * step
     return any_lane(change > STILL)
@@ -118,7 +122,7 @@ def _start(problem: Problem, relaxation: Relaxation, tolerance: float, limit: in
 def _minimise(problem: Problem, relaxation: Relaxation, tolerance: float, limit: int) -> _Iterate:
     grid, labels, given = problem.grid, problem.labels, (problem.cost, problem.weight)
     now = _start(problem, relaxation, tolerance, limit)
-    planes = (*given, now.u, grid.zeros(labels), now.px, now.py)
+    planes = (*given, now.u, grid.zeros(labels + relaxation.extra_planes(labels)), now.px, now.py)
     totals = grid.zeros(2)
     iterate = grid.alternate(descend, relaxation.ascend)
     done, batch = 0, min(_FEWEST_BETWEEN_CHECKS, limit)
@@ -126,7 +130,7 @@ def _minimise(problem: Problem, relaxation: Relaxation, tolerance: float, limit:
         iterate(batch - 1, labels, _BALANCE, _OVER_RELAXATION, *planes)
         iterate(1, labels, _BALANCE, 1.0, *planes)  # A plain step ends within B and K.
         done += batch
-        grid.run(relaxation.measure, labels, *given, now.u, now.px, now.py, totals)
+        grid.run(relaxation.measure, labels, _BALANCE, *planes, totals)
         now.energy, bound = grid.sums(totals)
         now.gap = max(now.energy - bound, 0.0) / max(now.energy, 1.0)
         if now.gap <= tolerance:
@@ -146,10 +150,17 @@ def solve_relaxed(
     end = _minimise(problem, relaxation, tolerance, parameters.max_iterations)
     chosen = problem.grid.zeros(1, np.uint8)
     problem.grid.run(choose_labels, problem.labels, end.u, chosen)
+    shares = sureness = None
+    if parameters.soft_labels:
+        shares = np.moveaxis(problem.grid.download(end.u), 0, 2).clip(0, 1)
+    if parameters.confidence:
+        sureness = problem.grid.download(confidence(problem, end.u, chosen))[0]
     return Solution(
         labels=problem.grid.download(chosen)[0],
         energy=end.energy,
         gap=end.gap,
         iterations=end.iterations,
         stop_reason="converged" if end.gap <= tolerance else "iteration-limit",
+        soft_labels=shares,
+        confidence=sureness,
     )

@@ -34,6 +34,10 @@ class Seeds:
     unit: float
 
 
+def unit_of_length(area: int) -> float:
+    return math.sqrt(area) / REFERENCE_SIDE
+
+
 def _around_box(marks: Marks, box: tuple[int, int, int, int]) -> tuple[slice, slice]:
     x0, y0, x1, y1 = box
     margin = 2 + round(_BOX_MARGIN * math.sqrt((x1 - x0) * (y1 - y0)))
@@ -74,7 +78,7 @@ def place_seeds(marks: Marks) -> Seeds:
     height, width = marks.pixels.shape
     window, fixed, area = (slice(0, height), slice(0, width)), marks.pixels, height * width
     if marks.background is None:
-        return Seeds(window, fixed, fixed, math.sqrt(area) / REFERENCE_SIDE)
+        return Seeds(window, fixed, fixed, unit_of_length(area))
 
     if marks.box is not None:
         window = _around_box(marks, marks.box)
@@ -88,4 +92,4 @@ def place_seeds(marks: Marks) -> Seeds:
     if marks.box_label is not None:
         _guess(samples, marks.box_label, _core(samples.shape, box))
     _guess(samples, marks.background, _border(samples.shape))
-    return Seeds(window, fixed, samples, math.sqrt(area) / REFERENCE_SIDE)
+    return Seeds(window, fixed, samples, unit_of_length(area))

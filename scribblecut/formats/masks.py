@@ -13,3 +13,8 @@ def mask_picture(labels: Pixels) -> Image.Image:
     if labels.dtype == np.uint8:
         picture.putpalette(PALETTE.tobytes())
     return picture
+
+
+def confidence_picture(confidence: Pixels) -> Image.Image:
+    """Confidence as grey: black for a toss-up, white for sure."""
+    return Image.fromarray(np.rint(confidence * 255).astype(np.uint8))

@@ -1,9 +1,12 @@
-"""Writing pictures: whole or not at all, and never over an input."""
+"""Writing files: whole or not at all, and never over an input."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any, BinaryIO
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from scribblecut.errors import InvalidParameterError
@@ -27,6 +30,18 @@ def check_output(field: str, path: Path, suffixes: Sequence[str], others: Iterab
 
 def save_picture(picture: Image.Image, path: Path) -> None:
     """Save in the format of the path's suffix, making its folder if need be."""
+    if path.suffix.lower() == ".png":
+        _save(lambda file: picture.save(file, "PNG", compress_level=3), path)
+    else:
+        _save(lambda file: picture.save(file, "JPEG", quality=90), path)
+
+
+def save_array(array: NDArray[Any], path: Path) -> None:
+    """Save in NumPy's format, in the same way."""
+    _save(lambda file: np.save(file, array), path)
+
+
+def _save(write: Callable[[BinaryIO], None], path: Path) -> None:
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{os.urandom(8).hex()}.partial")
     try:
@@ -34,10 +49,7 @@ def save_picture(picture: Image.Image, path: Path) -> None:
         file = partial.open("xb")
         try:
             with file:
-                if path.suffix.lower() == ".png":
-                    picture.save(file, "PNG", compress_level=3)
-                else:
-                    picture.save(file, "JPEG", quality=90)
+                write(file)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)

@@ -10,16 +10,16 @@ class PottsParameters(Parameters):
     """The energy of Nieuwenhuis et al.: lambda, gamma, sigma, alpha and k, in this order."""
 
     smoothness: float = parameter(
-        200.0, 0, 100_000, "Cost of a boundary per unit of length. Larger gives shorter boundaries."
+        260.0, 0, 100_000, "Cost of a boundary per unit of length. Larger gives shorter boundaries."
     )
     edge_sensitivity: float = parameter(
-        14.0, 0, 1000, "How much cheaper a boundary is on an image edge. 0 ignores edges."
+        26.0, 0, 1000, "How much cheaper a boundary is on an image edge. 0 ignores edges."
     )
     colour_bandwidth: float = parameter(
-        1.8, 0.1, 100, "Width of the colour kernel, in CIELab units. Larger blurs colours together."
+        1.4, 0.1, 100, "Width of the colour kernel, in CIELab units. Larger blurs colours together."
     )
     spatial_bandwidth: float = parameter(
-        3.2,
+        4.0,
         0.1,
         1000,
         "Width of the spatial kernel, as a multiple of the distance to the label's marks. "
@@ -28,7 +28,7 @@ class PottsParameters(Parameters):
     neighbour_rank: int = parameter(
         1,
         1,
-        1000,
+        100,
         "That distance is to the label's nearest marked pixel at 1, its second nearest at 2, and "
         "so on. Larger gives small, stray marks less say.",
     )
@@ -52,4 +52,4 @@ class PrimalDualParameters(PottsParameters):
 
 
 LELLMANN = Method(PrimalDualParameters, True, 40, 27)
-CHAMBOLLE = Method(PrimalDualParameters, True, 40, 27, 11)
+CHAMBOLLE = Method(PrimalDualParameters, True, 40, 35, 8)

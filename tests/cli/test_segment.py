@@ -12,6 +12,7 @@ import scribblecut
 from scribblecut import Stroke, methods, sample
 from scribblecut.cli import main
 from scribblecut.cli.parameters import with_method_options
+from scribblecut.methods.base import Method, Parameters
 from tests.pictures import encode, square_on_ground
 
 IMAGE, SQUARE = square_on_ground()
@@ -90,10 +91,10 @@ def test_a_server_writes_the_same_file(command, stack, tmp_path):
 
 def test_a_new_method_brings_its_options(monkeypatch):
     @dataclass(frozen=True)
-    class Novel(methods.Parameters):
+    class Novel(Parameters):
         side_count: int = field(default=4, metadata={"low": 4, "high": 8, "meaning": "Sides."})
 
-    monkeypatch.setitem(methods.METHODS, "novel", methods.Method(Novel, False, 1, 1))
+    monkeypatch.setitem(methods.METHODS, "novel", Method(Novel, False, 1, 1))
     given = {}
     app = typer.Typer()
     app.command()(with_method_options(lambda **parameters: given.update(parameters)))
@@ -111,3 +112,15 @@ def test_the_process_takes_a_piped_image(tmp_path):
     )
     assert np.unique(pixels(output)).tolist() == [1, 2, 3, 4]
     assert pixels(overlay).shape == (400, 600, 3)
+
+
+def test_confidence_and_soft_labels_go_to_their_files(tmp_path):
+    files = {name: tmp_path / name for name in ("labels.png", "sure.png", "shares.npy")}
+    command = [sys.executable, "-m", "scribblecut", "segment", sample.IMAGE, sample.STROKES]
+    command += ["--method", "chambolle", "--no-space-varying", "-o", files["labels.png"]]
+    command += ["--confidence", files["sure.png"], "--soft-labels", files["shares.npy"]]
+    subprocess.run(command, check=True)
+    options = {"space_varying": False, "confidence": True, "soft_labels": True}
+    expected = scribblecut.segment(sample.IMAGE, sample.STROKES, method="chambolle", **options)
+    np.testing.assert_array_equal(np.load(files["shares.npy"]), expected.soft_labels)
+    np.testing.assert_allclose(Image.open(files["sure.png"]), 255 * expected.confidence, atol=0.51)

@@ -49,12 +49,8 @@ def onto_simplex(v):
     return np.maximum(v - shifts.max(0), 0)
 
 
-def lellmann_energy(u, cost, weight):
-    return (u * cost).sum() + (weight * np.sqrt((gradient(u) ** 2).sum((0, 1)) / 2)).sum()
-
-
 def lellmann(cost, weight, iterations=3000):
-    """The textbook iteration for equations 13 and 14."""
+    """u and the optimum of equations 13 and 14, by the textbook iteration."""
     u, p = np.zeros_like(cost), np.zeros((2, *cost.shape))
     step = 8**-0.5
     for _ in range(iterations):
@@ -62,4 +58,21 @@ def lellmann(cost, weight, iterations=3000):
         p += step * gradient(2 * new - u)
         p /= np.maximum(1, np.sqrt(2 * (p**2).sum((0, 1))) / weight)
         u = new
-    return u
+    return u, (u * cost).sum() + (weight * np.sqrt((gradient(u) ** 2).sum((0, 1)) / 2)).sum()
+
+
+def chambolle(cost, weight, iterations=4000):
+    """u and the optimum of the tight relaxation, with a multiplier q for each pair's constraint."""
+    eye = np.eye(len(cost))
+    pairs = np.array([eye[a] - eye[b] for a in range(len(eye)) for b in range(a)])
+    u, p = np.zeros_like(cost), np.zeros((2, *cost.shape))
+    q = np.zeros((2, len(pairs), *weight.shape))
+    step = (8 + len(eye)) ** -0.5
+    for _ in range(iterations):
+        new_u = onto_simplex(u + step * (divergence(p) - cost))
+        new_q = q + step * np.einsum("pk,dkyx->dpyx", pairs, p)
+        new_q *= np.maximum(0, 1 - step * weight / (np.hypot(*new_q) + 1e-300))
+        p += step * (gradient(2 * new_u - u) - np.einsum("pk,dpyx->dkyx", pairs, 2 * new_q - q))
+        p[0, :, :, -1] = p[1, :, -1] = 0
+        u, q = new_u, new_q
+    return u, (u * cost).sum() + (weight * np.hypot(*q)).sum()

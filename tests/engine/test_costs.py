@@ -83,3 +83,25 @@ def test_a_mark_for_missing_data_does_not_set_the_range(missing):
     image = np.float32(np.random.default_rng(0).integers(0, 101, (64, 64, 3)))
     image[:, :20] = missing
     assert colour.intensity_range(image) == pytest.approx((0, 100), abs=1)
+
+
+@pytest.mark.parametrize("rank", [2, 5, 100])
+def test_the_kernels_width_can_follow_the_kth_nearest_mark(rank):
+    grid = Grid(load_backend("cpu"), 20, 30)
+    seeds = np.uint8(np.random.default_rng(0).random((20, 30)) < 0.03)
+    apart = np.hypot(*(np.indices((20, 30))[..., None] - np.argwhere(seeds).T[:, None, None]))
+    expected = np.sort(apart)[..., min(rank, seeds.sum()) - 1]
+    rows = seed_distances(grid, seeds, 1, 0.25, rank).rows.reshape(-1, grid.pitch)
+    np.testing.assert_allclose(rows[:20, :30], expected, rtol=1e-6)
+
+
+def test_the_constant_model_is_equation_7():
+    image, marks, _ = stripes(32, 30, 3, noise=15)
+    grid, lab = lab_of(image)
+    parameters = PottsParameters(space_varying=False)
+    ours = grid.download(costs.colour_costs(grid, lab, marks.pixels, 3, 0.25, parameters))
+    colours = np.float64(grid.download(lab))
+    for k in range(3):
+        unlike = ((colours[..., None] - colours[:, None, None, marks.pixels == k + 1]) ** 2).sum(0)
+        marginal = np.exp(-unlike / (2 * parameters.colour_bandwidth**2)).mean(-1)
+        assert np.ptp(ours[k] + np.log(marginal + costs.FLOOR)) < 2e-3

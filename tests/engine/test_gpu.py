@@ -13,6 +13,7 @@ import pytest
 from scribblecut import engine
 from scribblecut.engine import potts, primal_dual, solve
 from scribblecut.engine.backends import load_backend, resolve_device
+from scribblecut.engine.chambolle import CHAMBOLLE
 from scribblecut.engine.colour import to_lab
 from scribblecut.engine.grid import Grid
 from scribblecut.engine.lellmann import LELLMANN
@@ -23,34 +24,47 @@ from tests.engine import reference
 from tests.engine.scenes import problem_of, random_terms, stripes, until
 from tests.engine.stepped_gpu import DeviceArray, SteppedGpu
 
+RELAXATIONS = {"lellmann": LELLMANN, "chambolle": CHAMBOLLE}
 PARAMETERS = PrimalDualParameters(max_iterations=10)
 
 
 @pytest.fixture(scope="module")
-def runs():
-    """A whole job on each back end, with two pyramid levels and an odd size."""
-    gpu = SteppedGpu()
+def gpu():
+    return SteppedGpu()
+
+
+@pytest.fixture(scope="module")
+def runs(gpu):
+    """For each method, a whole job on each back end, with two pyramid levels and an odd size."""
     image, marks, _ = stripes(7, 19, 3)
-    results = []
+    parameters = replace(PARAMETERS, soft_labels=True, confidence=True)
+    results = {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(primal_dual, "_COARSEST", 50)
-        for backend in (gpu.backend, load_backend("cpu")):
-            patch.setattr(solve, "load_backend", lambda _, chosen=backend: chosen)
-            results.append(solve.solve(image, marks, "lellmann", "cpu", PARAMETERS))
-    return gpu, gpu.downloads, *results
+        for method in RELAXATIONS:
+            gpu.downloads, both = 0, []
+            for backend in (gpu.backend, load_backend("cpu")):
+                patch.setattr(solve, "load_backend", lambda _, chosen=backend: chosen)
+                both.append(solve.solve(image, marks, method, "cpu", parameters))
+            results[method] = (*both, gpu.downloads)
+    return results
 
 
-def test_a_stepped_job_matches_the_cpu(runs):
-    _, _, on_gpu, on_cpu = runs
+@pytest.mark.parametrize("method", RELAXATIONS)
+def test_a_stepped_job_matches_the_cpu(runs, method):
+    on_gpu, on_cpu, _ = runs[method]
     assert (on_gpu.device, on_cpu.device) == ("gpu", "cpu")
     np.testing.assert_array_equal(on_gpu.labels, on_cpu.labels)
+    np.testing.assert_allclose(on_gpu.soft_labels, on_cpu.soft_labels, atol=1e-3)
+    np.testing.assert_allclose(on_gpu.confidence, on_cpu.confidence, atol=1e-3)
     assert on_gpu.energy == pytest.approx(on_cpu.energy, rel=1e-3)
     assert on_gpu.gap == pytest.approx(on_cpu.gap, abs=1e-3)
 
 
-def test_the_host_waits_only_for_the_checks_and_the_labels(runs):
-    _, downloads, on_gpu, _ = runs
-    assert downloads == on_gpu.iterations // 10 + 1 == 3
+@pytest.mark.parametrize("method", RELAXATIONS)
+def test_the_host_waits_only_for_the_checks_and_the_three_outputs(runs, method):
+    on_gpu, _, downloads = runs[method]
+    assert downloads == on_gpu.iterations // 10 + 3 == 5
 
 
 @pytest.mark.parametrize("unit", [0.5, 3.0])
@@ -63,12 +77,13 @@ def test_stepped_costs_and_weights_match_the_cpu(unit):
     np.testing.assert_allclose(ours.weight.data, theirs.weight, rtol=1e-3)
 
 
-def test_the_stepped_solver_matches_the_reference():
+@pytest.mark.parametrize("method", RELAXATIONS)
+def test_the_stepped_solver_matches_the_reference(method):
     cost, weight = random_terms(4, 5, 3)
     problem = problem_of(SteppedGpu().backend, cost, weight)
-    solution = primal_dual.solve_relaxed(LELLMANN, problem, until(1e-4, 500))
-    u = reference.lellmann(cost, weight)
-    assert solution.energy == pytest.approx(reference.lellmann_energy(u, cost, weight), rel=2e-4)
+    solution = primal_dual.solve_relaxed(RELAXATIONS[method], problem, until(1e-4, 500))
+    u, optimum = getattr(reference, method)(cost, weight)
+    assert solution.energy == pytest.approx(optimum, rel=2e-4)
     np.testing.assert_array_equal(solution.labels, u.argmax(0))
 
 
@@ -82,7 +97,7 @@ def all_kernels():
         function
         for module in modules
         for name, function in inspect.getmembers(module, inspect.isfunction)
-        if function.__code__.co_varnames[1:2] == ("x",) and name != "cell"
+        if function.__code__.co_varnames[1:2] == ("x",) and name != "cell" and name[0] != "_"
     }
 
 
@@ -125,8 +140,7 @@ def compile_for_sm90(kernels):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the CUDA compiler is installed on Linux only")
-def test_every_kernel_compiles_for_sm90_in_single_precision_and_without_atomics(runs):
-    gpu = runs[0]
+def test_every_kernel_compiles_for_sm90_in_single_precision_and_without_atomics(gpu, runs):
     for dtype in (np.uint16, np.float32):
         to_lab(Grid(gpu.backend, 1, 2), np.arange(6, dtype=dtype).reshape(1, 2, 3))
     assert {kernel for kernel, _ in gpu.launches} == all_kernels()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from scribblecut.engine.backends import load_backend
+from scribblecut.engine.chambolle import CHAMBOLLE
 from scribblecut.engine.grid import Grid, cell
 from scribblecut.engine.lellmann import LELLMANN
 from scribblecut.engine.primal_dual import descend, solve_relaxed
@@ -44,8 +45,7 @@ def test_the_primal_step_projects_onto_the_simplex_and_then_rests(count, spread)
 @pytest.mark.parametrize("shape", [(1, 9, 2), (9, 1, 3), (12, 16, 2), (13, 19, 5), (41, 43, 3)])
 def test_the_optimum_is_the_references_and_lies_within_the_gap(shape):
     cost, weight = random_terms(*shape)
-    u = reference.lellmann(cost, weight)
-    optimum = reference.lellmann_energy(u, cost, weight)
+    u, optimum = reference.lellmann(cost, weight)
     for tolerance in (0.05, 1e-4):
         solution = solve_relaxed(LELLMANN, problem_of(CPU, cost, weight), until(tolerance, 5000))
         assert solution.stop_reason == "converged"
@@ -64,11 +64,12 @@ def test_the_iteration_limit_is_kept_and_reported():
 
 
 @pytest.mark.parametrize("upright", [True, False])
-def test_a_straight_boundary_costs_the_weight_for_each_pixel_of_its_length(upright):
+@pytest.mark.parametrize("relaxation", [LELLMANN, CHAMBOLLE])
+def test_a_straight_boundary_costs_the_weight_for_each_pixel_of_its_length(relaxation, upright):
     cost = np.full((3, 10, 10), 50.0)
     cost[0, :5] = cost[2, 5:] = 0
     cost = cost.transpose(0, 2, 1) if upright else cost
     solution = solve_relaxed(
-        LELLMANN, problem_of(CPU, cost, np.full((10, 10), 3.0)), until(1e-5, 500)
+        relaxation, problem_of(CPU, cost, np.full((10, 10), 3.0)), until(1e-5, 500)
     )
     assert solution.energy == pytest.approx(30, rel=1e-4)

@@ -107,7 +107,7 @@ def test_marks_and_boxes_are_obeyed_whatever_the_image(method, data):
     np.testing.assert_array_equal(result.labels[pixels > 0], pixels[pixels > 0] - 1)
     assert (result.labels[outside] == marks.background).all()
     assert result.labels.max() < marks.count
-    assert np.isfinite(result.energy)
+    assert result.energy is None or np.isfinite(result.energy)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Both papers' experiments, run again. `python -m loadtest.papers` fills in docs/papers.md."""
