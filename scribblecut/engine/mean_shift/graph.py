@@ -13,9 +13,11 @@ Indices = NDArray[np.int32]
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Attributes:
-    moments: For each region its area, its sums of L, a and b, and the sum of their squares.
-    edges: E x 2: each pair of regions that touch, once.
+    """Which regions touch, and their colours.
+
+    Attributes:
+        moments: For each region its area, its sums of L, a and b, and the sum of their squares.
+        edges: E x 2: each pair of regions that touch, once.
     """
 
     moments: NDArray[np.float64]
@@ -31,6 +33,10 @@ class Graph:
     @property
     def colours(self) -> NDArray[np.float64]:
         return self.moments[:, 1:4] / self.moments[:, :1]
+
+    def with_areas(self, areas: NDArray[np.float64]) -> "Graph":
+        """The same colours over other areas, of a pixel at least."""
+        return Graph(self.moments * (np.maximum(areas, 1) / self.areas)[:, None], self.edges)
 
     def nearest(self) -> tuple[Indices, NDArray[np.float32]]:
         """Each region's neighbour of the closest mean colour, and the distance to it.

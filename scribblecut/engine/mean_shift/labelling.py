@@ -7,11 +7,14 @@ from scipy.spatial import cKDTree
 from scribblecut.engine.mean_shift.graph import Graph, connect
 from scribblecut.engine.mean_shift.prompts import Labels, MarkedRegions
 
+OBJECT_WEIGHT = 0.45  # on colour distances to an object's strokes in a box; 1 is the paper's rule
+_SAME_COLOUR = 1e-6
+
 
 def colour_distances(
     colours: NDArray[np.float64], labels: Labels, samples: NDArray[np.bool_]
 ) -> tuple[Labels, NDArray[np.float64]]:
-    """The labels that have samples and, for each, every colour's distance to the nearest of them."""
+    """The labels that have samples and, for each, every colour's distance to the nearest one."""
     present = np.flatnonzero(np.bincount(labels[samples])).astype(np.uint8)
     distances = np.zeros((len(present), len(colours)))
     for row, label in zip(distances, present, strict=True):
@@ -21,19 +24,34 @@ def colour_distances(
     return present, distances
 
 
-def cluster(graph: Graph, labels: Labels, samples: NDArray[np.bool_], doubling: float) -> Labels:
-    """Section 2.2: label the regions that are clearly closer in colour to one label's samples."""
+def _two_least(distances: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    least, second = np.full((2, distances.shape[1]), np.inf)
+    for row in distances:
+        least, second = np.minimum(least, row), np.minimum(second, np.maximum(least, row))
+    return least, second
+
+
+def cluster(
+    graph: Graph,
+    labels: Labels,
+    samples: NDArray[np.bool_],
+    doubling: float,
+    weights: NDArray[np.float64],
+) -> Labels:
+    """Section 2.2: label the regions that are clearly closer in colour to one label's samples.
+
+    `doubling` is the paper's lambda. `weights` scale the distances to each label, by its number.
+    """
     present, distances = colour_distances(graph.colours, labels, samples)
     if len(present) < 2:
         return np.where(labels, labels, present[0])
-    best, second = np.full((2, len(graph)), np.inf)
-    for row in distances:
-        best, second = np.minimum(best, row), np.minimum(second, np.maximum(best, row))
     # A sample's second distance is to another label. Parts of a split region have one colour.
-    apart = second[samples & (second > 1e-6)]
-    threshold = apart.min() if len(apart) else 0.0
+    apart = _two_least(distances[:, samples])[1]
+    threshold = apart[apart > _SAME_COLOUR].min() if apart.max() > _SAME_COLOUR else 0.0
     threshold *= 2 if threshold < doubling else 1
-    clear = (labels == 0) & (second - best > threshold)
+    distances *= weights[present - 1, None]
+    least, second = _two_least(distances)
+    clear = (labels == 0) & (second - least > max(threshold, _SAME_COLOUR))
     return np.where(clear, present[distances.argmin(axis=0)], labels)
 
 
@@ -84,6 +102,18 @@ def prune(graph: Graph, labels: Labels, marked: NDArray[np.bool_]) -> Labels:
     return labels[hosts][groups]
 
 
-def label_regions(marked: MarkedRegions, doubling: float) -> Labels:
-    labels = cluster(marked.graph, marked.labels, marked.samples, doubling)
+def label_weights(marked: MarkedRegions, object_weight: float) -> NDArray[np.float64]:
+    """A box's edge shows most of the background's colours, and strokes few of an object's."""
+    weights = np.ones(marked.marks.count)
+    if marked.marks.box is not None:
+        weights[marked.drawn - 1] = object_weight
+        weights[marked.marks.background] = 1
+    return weights
+
+
+def label_regions(
+    marked: MarkedRegions, doubling: float, object_weight: float = OBJECT_WEIGHT
+) -> Labels:
+    weights = label_weights(marked, object_weight)
+    labels = cluster(marked.graph, marked.labels, marked.samples, doubling, weights)
     return prune(marked.graph, merge_ambiguous(marked.graph, labels), marked.labels > 0)

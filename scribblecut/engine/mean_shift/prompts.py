@@ -16,16 +16,20 @@ from scribblecut.engine.seeds import Seeds, place_seeds
 Labels = NDArray[np.uint8]  # For each region: 0, or a label's number plus one.
 
 _CONTESTED = 255
-_SPILL = 0.1  # of a region: no more than this may lie outside the box, if it is to be the object
+_SLACK = 3  # in units: the edge runs this far outside the box, clear of an object that fills it
+_FEW_REGIONS = 4  # Marks in no more of them than this show too little of a box's object.
 _IN_CORE = 0.5  # of a region: this much in the box's core makes it a sample of the object
 
 
 @dataclass(frozen=True, eq=False)
 class MarkedRegions:
-    """Attributes:
-    ids: The region of each pixel in the seeds' window.
-    labels: What the prompts say of each region.
-    samples: The regions whose colours stand for their labels.
+    """Regions, none of which holds marks of two labels, and what the prompts say of them.
+
+    Attributes:
+        ids: The region of each pixel in the seeds' window.
+        labels: The label that the prompts give each region, if any.
+        samples: The regions whose colours stand for their labels.
+        drawn: The labels that have strokes.
     """
 
     marks: Marks
@@ -34,6 +38,11 @@ class MarkedRegions:
     graph: Graph
     labels: Labels
     samples: NDArray[np.bool_]
+    drawn: Labels
+
+    def sample(self, regions: NDArray[np.integer], label: int) -> None:
+        """Treat these regions as marked with a label's number."""
+        self.labels[regions], self.samples[regions] = label + 1, True
 
     def paint(self, labels: Labels) -> NDArray[np.uint8]:
         """The whole image's label numbers, given every region's label."""
@@ -47,8 +56,20 @@ def _paint(ids: Array, labels: Array, fixed: Array) -> Array:
     painted = np.empty(ids.shape, np.uint8)
     for y in range(ids.shape[0]):
         for x in range(ids.shape[1]):
-            painted[y, x] = (fixed[y, x] or labels[np.uint32(ids[y, x])]) - 1
+            painted[y, x] = labels[np.uint32(ids[y, x])]
+        for x in range(ids.shape[1]):
+            mark, label = fixed[y, x], painted[y, x]
+            painted[y, x] = (mark if mark else label) - 1
     return painted
+
+
+@jit
+def _present(ids: Array, x0: int, y0: int, x1: int, y1: int, count: int) -> Array:
+    present = np.zeros(count, np.bool_)
+    for y in range(y0, y1):
+        for x in range(x0, x1):
+            present[np.uint32(ids[y, np.uint32(x)])] = True
+    return present
 
 
 @jit
@@ -56,21 +77,52 @@ def _tally(ids: Array, pixels: Array, count: int) -> tuple[Array, Array]:
     """The value that each region's marked pixels have, or `_CONTESTED`, and their number."""
     values, areas = np.zeros(count, np.uint8), np.zeros(count, np.int32)
     for y in range(ids.shape[0]):
-        x = 0
-        while x < ids.shape[1]:
-            region, value, start = ids[y, x], pixels[y, x], x
-            while x < ids.shape[1] and pixels[y, x] == value and (not value or ids[y, x] == region):
-                x += 1
+        in_row = np.uint8(0)
+        for x in range(ids.shape[1]):  # This loop is vectorised, and most rows end with it.
+            in_row |= pixels[y, x]
+        if not in_row:
+            continue
+        for x in range(ids.shape[1]):
+            region, value = ids[y, x], pixels[y, x]
             if value:
                 values[region] = _CONTESTED if values[region] and values[region] != value else value
-                areas[region] += x - start
+                areas[region] += 1
     return values, areas
 
 
-def _cover(ids: Indices, mask: NDArray[np.bool_], graph: Graph) -> NDArray[np.float64]:
-    """The share of each region that lies in the mask."""
-    shares: NDArray[np.float64] = _tally(ids, mask.view(np.uint8), len(graph))[1] / graph.areas
-    return shares
+def _overlap(ids: Indices, mask: NDArray[np.bool_], count: int) -> NDArray[np.int32]:
+    """How many of each region's pixels lie in the mask."""
+    areas: NDArray[np.int32] = _tally(ids, mask.view(np.uint8), count)[1]
+    return areas
+
+
+def _apply_box(marked: MarkedRegions, box: tuple[int, int, int, int], background: int) -> None:
+    """Unmarked regions on the box's edge are samples of the background, and those beyond are it."""
+    ids, labels, (height, width) = marked.ids, marked.labels, marked.ids.shape
+    top, left = (side.start for side in marked.seeds.window)
+    x0, y0, x1, y1 = np.subtract(box, (left, top, left, top)).tolist()
+    slack = round(_SLACK * marked.seeds.unit)
+    within = ids[max(y0 - 1 - slack, 0) : y1 + 1 + slack, max(x0 - 1 - slack, 0) : x1 + 1 + slack]
+    # Where the box meets the image's border, the object may well do so too.
+    sides = within[0], within[-1], within[:, 0], within[:, -1]
+    for side, is_outside in zip(sides, (y0 > 0, y1 < height, x0 > 0, x1 < width), strict=True):
+        if is_outside:
+            marked.sample(side[labels[side] == 0], background)
+    labels[(labels == 0) & ~_present(ids, x0, y0, x1, y1, len(labels))] = background + 1
+
+
+def _apply_guesses(marked: MarkedRegions, background: int) -> None:
+    """Sample the image's border, and the box's core, where `place_seeds` finds too few marks."""
+    ids, labels, seeds, box_label = marked.ids, marked.labels, marked.seeds, marked.marks.box_label
+    guessed = seeds.samples != seeds.fixed
+    if not guessed.any():
+        return
+    if (border := guessed & (seeds.samples == background + 1)).any():
+        on_border = _overlap(ids, border, len(labels)) > 0
+        marked.sample(np.flatnonzero(on_border & (labels == 0)), background)
+    if box_label is not None and np.count_nonzero(labels == box_label + 1) <= _FEW_REGIONS:
+        core = _overlap(ids, guessed & ~border, len(labels)) / marked.graph.areas * (labels == 0)
+        marked.sample(np.flatnonzero((core > 0) & (core >= min(_IN_CORE, core.max()))), box_label)
 
 
 def mark_regions(regions: Regions, marks: Marks) -> MarkedRegions:
@@ -81,29 +133,11 @@ def mark_regions(regions: Regions, marks: Marks) -> MarkedRegions:
     if (contested := labels == _CONTESTED).any():
         ids, graph = split_regions(ids, graph, regions.relief[seeds.window], pixels, contested)
         labels, _ = _tally(ids, pixels, len(graph))
-    samples = labels > 0
-    marked = MarkedRegions(marks, seeds, ids, graph, labels, samples)
-    if marks.background is None:
-        return marked
-
-    background, guessed = marks.background + 1, seeds.samples != seeds.fixed
-    if marks.box is not None:
-        x0, y0, x1, y1 = marks.box
-        boxed = np.zeros(marks.pixels.shape, np.bool_)
-        boxed[y0:y1, x0:x1] = True
-        inside = _cover(ids, np.ascontiguousarray(boxed[seeds.window]), graph)
-        outside = _cover(ids, ~boxed[seeds.window], graph)
-        around = (labels == 0) & (outside > 0) & (inside < 1 - _SPILL)
-        samples |= around & ((inside > 0) | _MARGIN)
-        labels[around | (labels == 0) & (inside == 0)] = background
-    if guessed.any():
-        border = (labels == 0) & (_cover(ids, guessed & (seeds.samples == background), graph) > 0)
-        labels[border], samples[border] = background, True
-        if marks.box_label is not None:
-            core = _cover(ids, guessed & (seeds.samples != background), graph) * (labels == 0)
-            chosen = (core > 0) & (core >= min(_IN_CORE, core.max()))
-            labels[chosen], samples[chosen] = marks.box_label + 1, True
-    if not samples.any():
-        labels[:], samples[:] = background, True
+    marked = MarkedRegions(
+        marks, seeds, ids, graph, labels, labels > 0, np.unique(labels[labels > 0])
+    )
+    if marks.background is not None:
+        if marks.box is not None:
+            _apply_box(marked, marks.box, marks.background)
+        _apply_guesses(marked, marks.background)
     return marked
-_MARGIN = False

@@ -12,14 +12,13 @@ from numpy.typing import NDArray
 
 from scribblecut.engine.backends import Backend
 from scribblecut.engine.backends.cpu import jit
-from scribblecut.engine.colour import convert_to_lab, intensity_range
+from scribblecut.engine.colour import LIGHTNESS_WEIGHT, convert_to_lab, intensity_range
 from scribblecut.engine.grid import Grid
 from scribblecut.engine.language import Array
 from scribblecut.engine.mean_shift.graph import Graph, Indices, connect, plateaus, touching
 from scribblecut.engine.mean_shift.modes import WIDEST_RADIUS, find_modes
 from scribblecut.engine.seeds import REFERENCE_SIDE
 
-_LIGHTNESS_WEIGHT = 0.7
 # In colour radii:
 _SAME_MODE = 0.1  # neighbouring pixels whose modes are this close start as one region
 _FUSION = 0.5  # neighbouring regions whose means are this close are fused
@@ -29,10 +28,12 @@ _BAND = 2**17  # pixels of a large image that are in CIELab at a time
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """Attributes:
-    ids: H x W: each pixel's region.
-    graph: The regions' colours and neighbours.
-    relief: H x W: the strength of the edges that are left after the mean shift.
+    """An over-segmentation. The cache shares it between jobs, so nothing may change it.
+
+    Attributes:
+        ids: H x W: each pixel's region.
+        graph: The regions' colours and neighbours.
+        relief: H x W: the strength of the edges that are left after the mean shift.
     """
 
     ids: Indices
@@ -48,7 +49,7 @@ class Regions:
 def _to_lab(backend: Backend, black: float, white: float, rgb: NDArray[Any]) -> tuple[Grid, Array]:
     grid = Grid(backend, *rgb.shape[:2])
     lab, gain = grid.zeros(3), 1 / (white - black)
-    grid.run(convert_to_lab, grid.upload(rgb[None]), black, gain, _LIGHTNESS_WEIGHT, lab)
+    grid.run(convert_to_lab, grid.upload(rgb[None]), black, gain, LIGHTNESS_WEIGHT, lab)
     return grid, lab
 
 
@@ -142,12 +143,13 @@ def _enlarge(
 ) -> Regions:
     height, width = image.shape[:2]
     ids, rows = np.empty((height, width), np.int32), max(1, _BAND // width)
+    areas = np.zeros(len(coarse.graph))
     for top in range(0, height, rows):
         lab = _rows(*convert(image[top : top + rows]))
         _snap(coarse.ids, modes, lab, top, height, ids[top : top + rows])
-    graph = Graph(coarse.graph.moments * (ids.size / coarse.ids.size), coarse.graph.edges)
+        areas += np.bincount(ids[top : top + rows].ravel(), minlength=len(areas))
     relief = cv2.resize(coarse.relief, (width, height), interpolation=cv2.INTER_LINEAR)
-    return Regions(ids, graph, np.asarray(relief, np.uint8))
+    return Regions(ids, coarse.graph.with_areas(areas), np.asarray(relief, np.uint8))
 
 
 def find_regions(

@@ -69,6 +69,7 @@ def split_regions(
     slots = np.where(contested, np.cumsum(contested) - 1, -1)
     pieces = np.zeros((len(parents), int(pixels.max()) + 1), np.int32)
     areas = _renumber(ids.ravel(), owners, slots, pieces, len(graph))
-    inherited = graph.moments[parents[pieces.nonzero()[0][np.argsort(pieces[pieces > 0])]]]
-    moments = np.vstack([graph.moments, inherited * (areas / inherited[:, 0])[:, None]])
-    return ids, Graph(moments, touching(ids, len(moments)))
+    origins = parents[pieces.nonzero()[0][np.argsort(pieces[pieces > 0])]]
+    moments = np.vstack([graph.moments, graph.moments[origins]])
+    areas = np.concatenate([graph.areas - np.bincount(origins, areas, len(graph)), areas])
+    return ids, Graph(moments, touching(ids, len(moments))).with_areas(areas)
