@@ -28,7 +28,7 @@ Rule = Callable[[MarkedRegions], Labels]
 _DEFAULTS = MeanShiftParameters()
 _REPEATS = 3
 _MARGIN = 10  # pixels between an object and a box that is made from its truth
-_TUNED_SMOOTHNESS = 10  # of the graph cut, on the box cases
+_TUNED_SMOOTHNESS = 30  # of the graph cut, on the box cases
 # The medians of the six images in the paper's table 1.
 _PAPER_REGIONS, _PAPER_MS = 567, {"clustering": 102, "graph cut": 14_366, "MSRM": 12_091}
 

@@ -62,7 +62,7 @@ def test_the_modes_are_those_of_a_plain_mean_shift(width, radius):
     lab = np.float32(np.random.default_rng(0).normal(0, 1.5, (3, 19, width)))
     lab[0, 9:] += 12
     grid, expected = Grid(CPU, 19, width), reference_modes(lab, radius, 4)
-    exact = find_modes(grid, grid.upload(lab), radius, 4, inherit=0)
+    exact = find_modes(grid, grid.upload(lab), radius, 4, shortcuts=False)
     # Rounding may move a pixel across the window's rim.
     assert (np.linalg.norm(exact - expected, axis=2) < 1e-3).mean() > 0.98
     quick = find_modes(grid, grid.upload(lab), radius, 4)

@@ -18,7 +18,9 @@ from scribblecut.engine.language import LANES, Array, real, where
 WIDEST_RADIUS = LANES / 2 - 0.01  # in pixels: a row of the window is one vector
 MAX_STEPS = 20
 SETTLED = 0.1  # in radii: a shorter step ends the climb
-_INHERIT = 0.5  # of the colour radius: a pixel this like a path that crosses it shares its mode
+# Two shortcuts, in colour radii:
+_INHERIT = 0.5  # a pixel this like a path that crosses it shares the path's mode
+_FOLLOW = 0.2  # a pixel this like the mode of its neighbour to the left or above shares that
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -67,8 +69,13 @@ def _shift(
     )
 
 
+def _apart(lab: Array, i: int, light: float, a: float, b: float) -> Any:
+    """The square of the distance from a pixel's colour to another."""
+    return (lab[0, i] - light) ** 2 + (lab[1, i] - a) ** 2 + (lab[2, i] - b) ** 2
+
+
 def _climb(
-    lab: Array, pitch: int, radius: float, reach: float, inherit: float,
+    lab: Array, pitch: int, radius: float, reach: float, inherit: float, follow: float,
     modes: Array, done: Array, path: Array,
 ) -> None:  # fmt: skip
     height, width = done.shape
@@ -77,18 +84,24 @@ def _climb(
             if done[row, column]:
                 continue
             i = cell(row, column, pitch)
-            y, x = np.float32(row), np.float32(column)
             light, a, b = lab[0, i], lab[1, i], lab[2, i]
             path[0, 0], path[0, 1], length = row, column, 1
-            for _ in range(MAX_STEPS):
+            steps = MAX_STEPS
+            for v, u in ((row, column - 1), (row - 1, column)):
+                if u >= 0 and v >= 0:
+                    mode = modes[v, u, 0], modes[v, u, 1], modes[v, u, 2]
+                    if _apart(lab, i, mode[0], mode[1], mode[2]) < follow * follow:
+                        (light, a, b), steps = mode, 0
+                        break
+            y: Any = np.float32(row)
+            x: Any = np.float32(column)
+            for _ in range(steps):
                 dy, dx, d_light, da, db = _shift(
                     lab, height, width, pitch, radius, reach, y, x, light, a, b
                 )
                 y, x, light, a, b = y + dy, x + dx, light + d_light, a + da, b + db
                 v, u = min(int(y + 0.5), height - 1), min(int(x + 0.5), width - 1)
-                i = cell(v, u, pitch)
-                apart = (lab[0, i] - light) ** 2 + (lab[1, i] - a) ** 2 + (lab[2, i] - b) ** 2
-                if apart < inherit * inherit:
+                if _apart(lab, cell(v, u, pitch), light, a, b) < inherit * inherit:
                     if done[v, u]:
                         light, a, b = modes[v, u, 0], modes[v, u, 1], modes[v, u, 2]
                         break
@@ -104,14 +117,15 @@ def _climb(
 
 
 def find_modes(
-    grid: Grid, lab: Array, radius: float, reach: float, inherit: float = _INHERIT
+    grid: Grid, lab: Array, radius: float, reach: float, shortcuts: bool = True
 ) -> NDArray[np.float32]:
-    """The H x W x 3 colours of the modes that the pixels climb to. `inherit` 0 takes no shortcut.
+    """The H x W x 3 colours of the modes that the pixels climb to.
 
     `radius` is in pixels, up to `WIDEST_RADIUS`, and `reach` in CIELab units.
     """
     modes = np.empty((grid.height, grid.width, 3), np.float32)
     done, path = np.zeros(modes.shape[:2], np.bool_), np.empty((MAX_STEPS + 1, 2), np.intp)
-    scales = np.array([radius, reach, inherit * reach], np.float32)
+    slack = reach if shortcuts else 0
+    scales = np.array([radius, reach, _INHERIT * slack, _FOLLOW * slack], np.float32)
     compile_loop(_climb, _shift)(lab, grid.pitch, *scales, modes, done, path)
     return modes

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import cKDTree
 
 from scribblecut.engine.backends.cpu import jit
 from scribblecut.engine.language import Array
@@ -19,6 +20,7 @@ _CONTESTED = 255
 _SLACK = 3  # in units: the edge runs this far outside the box, clear of an object that fills it
 _FEW_REGIONS = 4  # Marks in no more of them than this show too little of a box's object.
 _IN_CORE = 0.5  # of a region: this much in the box's core makes it a sample of the object
+_UNLIKE = 0.5  # of the core's mean distance to the background's colours: a sample's least
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +113,20 @@ def _apply_box(marked: MarkedRegions, box: tuple[int, int, int, int], background
     labels[(labels == 0) & ~_present(ids, x0, y0, x1, y1, len(labels))] = background + 1
 
 
+def _likely_object(
+    marked: MarkedRegions, core: NDArray[np.int32], background: int
+) -> NDArray[np.intp]:
+    """The regions that lie mostly in the box's core, less those most like the background."""
+    shares, colours = core / marked.graph.areas, marked.graph.colours
+    regions = np.flatnonzero(shares >= min(_IN_CORE, shares.max()))
+    known = colours[marked.samples & (marked.labels == background + 1)]
+    if not len(known):
+        return regions
+    distances = cKDTree(known).query(colours[regions])[0]
+    unlike = distances >= _UNLIKE * np.average(distances, weights=core[regions])
+    return regions[np.flatnonzero(unlike)]
+
+
 def _apply_guesses(marked: MarkedRegions, background: int) -> None:
     """Sample the image's border, and the box's core, where `place_seeds` finds too few marks."""
     ids, labels, seeds, box_label = marked.ids, marked.labels, marked.seeds, marked.marks.box_label
@@ -121,8 +137,9 @@ def _apply_guesses(marked: MarkedRegions, background: int) -> None:
         on_border = _overlap(ids, border, len(labels)) > 0
         marked.sample(np.flatnonzero(on_border & (labels == 0)), background)
     if box_label is not None and np.count_nonzero(labels == box_label + 1) <= _FEW_REGIONS:
-        core = _overlap(ids, guessed & ~border, len(labels)) / marked.graph.areas * (labels == 0)
-        marked.sample(np.flatnonzero((core > 0) & (core >= min(_IN_CORE, core.max()))), box_label)
+        core = _overlap(ids, guessed & ~border, len(labels)) * (labels == 0)
+        if core.any():
+            marked.sample(_likely_object(marked, core, background), box_label)
 
 
 def mark_regions(regions: Regions, marks: Marks) -> MarkedRegions:
