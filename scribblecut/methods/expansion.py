@@ -22,4 +22,5 @@ class ExpansionParameters(PottsParameters):
         super().__post_init__()
 
 
-ALPHA_EXPANSION = Method(ExpansionParameters, False, 400, 8)
+# The worst case: besides the planes, a graph of every pixel, at 48 bytes a node and 32 an arc.
+ALPHA_EXPANSION = Method(ExpansionParameters, False, 430, 22)

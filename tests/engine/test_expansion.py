@@ -114,7 +114,7 @@ def test_the_reference_cut_finds_the_best_of_all_moves(connectivity):
 @pytest.mark.parametrize("width", [32, 45])  # with and without padding between rows
 def test_no_expansion_move_improves_the_result(connectivity, count, width):
     for seed in range(4):
-        cost, weight = patchy_terms(30, width, count, seed)
+        cost, weight = patchy_terms(50, width, count, seed)
         labels = solved(cost, weight, connectivity).labels
         for alpha in range(count):
             assert best_gain(cost, weight, connectivity, labels, alpha) < 0.005

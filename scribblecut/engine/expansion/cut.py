@@ -7,7 +7,6 @@ from scribblecut.engine.expansion.energy import Energy, Integers, Labels
 from scribblecut.engine.expansion.network import (
     OUTSIDE,
     Floats,
-    follow,
     grow,
     leaking,
     list_edges,
@@ -16,7 +15,8 @@ from scribblecut.engine.expansion.network import (
     sweep,
 )
 
-_FIRST_REACH = 2  # arcs
+_ROUNDS = 2  # of four sweeps
+_FIRST_REACH = 4  # arcs
 _BATCH = 2**13  # nodes whose edges are listed at once
 # Down, up, right and left: each sweep's arcs in order of preference, by the count of neighbours.
 _SWEEPS = {
@@ -46,10 +46,10 @@ class Cutter:
     def best_move(self, labels: Labels, alpha: int) -> Integers:
         """The fewest cells whose taking `alpha` lowers the energy most; none if nothing lowers it.
 
-        The graph starts around the pixels that are left with excess. No pixel outside it
-        has any, and arcs out of it are left free, so its best move gains at least as much as the
-        whole image's. If that move cuts no such arc, it is the whole image's. Otherwise the graph
-        grows there, and keeps its flow.
+        The graph starts around the pixels that are left with excess. No pixel outside it has any,
+        and arcs out of it are left free, so its best move gains at least as much as the whole
+        image's. If that move cuts no such arc, it is the whole image's. Otherwise the graph grows
+        there, and keeps its flow.
         """
         steps, room = self._steps, self._room
         self._prepare(labels, alpha)
@@ -60,7 +60,7 @@ class Cutter:
             self._add_nodes(known, size)
             self._graph.maxflow()
             move = self._pixel[:size][self._graph.get_grid_segments(np.arange(size))]
-            seeds, reach = leaking(steps, room, self._node, move), 2 * reach
+            seeds, reach = leaking(steps, room, self._node, move), reach + reach // 2
         self._node[self._pixel[:size]] = OUTSIDE
         self._graph.reset()
         return move
@@ -68,12 +68,12 @@ class Cutter:
     def _prepare(self, labels: Labels, alpha: int) -> None:
         """Lay out the move's network, and push most of its excess to pixels that are short."""
         energy, steps, excess, room = self._energy, self._steps, self._excess, self._room
-        open_move(energy.cost, energy.weight, steps, labels, alpha, excess, room)
         for flow, step, net in zip(self._flows, energy.steps, self._net, strict=False):
             net_flow(flow, step, labels, alpha, 1 / energy.unit, net)
-        follow(steps, *self._net, excess, room)
-        for arcs in self._sweeps:
-            sweep(steps, arcs, excess, room)
+        open_move(energy.cost, energy.weight, steps, labels, alpha, self._net, excess, room)
+        for _ in range(_ROUNDS):
+            for arcs in self._sweeps:
+                sweep(steps, arcs, excess, room)
 
     def _add_nodes(self, first: int, last: int) -> None:
         """PyMaxflow gives ties to the source, so the sink stands for alpha and arcs are turned."""

@@ -55,7 +55,7 @@ def pairwise_energy(problem: Problem, connectivity: int) -> Energy:
     given = grid.download(problem.weight)[0]
 
     def even(share: float) -> Integers:
-        return 2 * np.rint(given * (share / 2 / unit)).astype(np.int32)
+        return np.asarray(2 * np.rint(given * (share / 2 / unit)), np.int32)
 
     weight = grid.zeros(len(steps), np.int32)
     right, down, *diagonals = grid.download(weight)

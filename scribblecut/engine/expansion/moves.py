@@ -13,7 +13,7 @@ from scribblecut.engine.primal_dual import _minimise, choose_labels
 from scribblecut.engine.problem import Problem, Solution
 from scribblecut.methods.expansion import ExpansionParameters
 
-_START_GAP = 0.3
+_START_GAP = 0.2
 _START_ITERATIONS = 100  # at each level
 
 

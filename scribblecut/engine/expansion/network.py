@@ -15,105 +15,101 @@ from numpy.typing import NDArray
 
 from scribblecut.engine.backends.cpu import jit
 from scribblecut.engine.expansion.energy import Integers, Labels
+from scribblecut.engine.language import LANES
 
 Floats = NDArray[np.float32]
 OUTSIDE = -1  # in `node`, a pixel that is not in the graph
+_STRIP = 2048  # cells whose arcs are all laid out together, so that they stay cached
 _HALF = np.float32(0.5)
 
 _compiled = partial(jit, nogil=True, error_model="numpy")
 
 
 @_compiled
-def open_move(
-    cost: Integers, weight: Integers, steps: Integers, labels: Labels, alpha: int,
-    excess: Integers, room: Integers,
-) -> None:  # fmt: skip
-    """Fill `excess` and `room`. A pixel that has alpha already gets neither.
-
-    A pair of two other labels saves its weight only if both take alpha. So each has half of it as
-    excess, and the arcs between them take that half back from one that goes alone.
-    """
-    for i in range(len(labels)):
-        excess[i] = cost[labels[i], i] - cost[alpha, i]
-    for k in range(len(weight)):
-        step = steps[k]
-        weights, forward, backward = weight[k], room[k], room[k + len(weight), step:]
-        others, theirs = labels[step:], excess[step:]
-        for i in range(len(others)):
-            shared = weights[i] if labels[i] == others[i] else weights[i] >> 1
-            forward[i] = backward[i] = 0 if (labels[i] == alpha) | (others[i] == alpha) else shared
-        for i in range(len(others)):
-            excess[i] += 0 if labels[i] == alpha else weights[i] - forward[i]
-        for i in range(len(others)):
-            theirs[i] += 0 if others[i] == alpha else weights[i] - forward[i]
-
-
-@_compiled
 def net_flow(
     flow: Floats, step: int, labels: Labels, alpha: int, scale: float, net: Floats
 ) -> None:
-    """The relaxation's flow from each pixel to the one `step` ahead: their labels', less alpha's."""
+    """The relaxation's flow to the pixel `step` ahead: the mean of their labels', less alpha's."""
     others, whole = labels[step:], np.float32(scale)
     for i in range(len(others)):
         net[i] = whole * (_HALF * (flow[labels[i], i] + flow[others[i], i]) - flow[alpha, i])
 
 
 @_compiled
-def follow(steps: Integers, across: Floats, down: Floats, excess: Integers, room: Integers) -> None:
-    """Push a flow between 4 neighbours, as far as there is room.
-
-    With 8, half of it goes by the diagonals, each of which carries the mean over its square.
-    """
-    half, pitch = len(steps) // 2, steps[1]
-    share = np.float32(1.0) if half == 2 else _HALF
-    across_below, down_beside = across[pitch:], down[1:]
-    for k in range(half):
-        first = 1 if k == 3 else 0  # The down-left arc starts at its square's second pixel.
-        forward, backward = room[k, first:], room[k + half, first + steps[k] :]
-        cells = len(excess) - pitch - 1
-        if k < 2:
-            along = across if k == 0 else down
-            for i in range(cells):
-                forward[i] -= _clipped(share * along[i], forward[i])
-        else:
-            sign = np.float32(1 - 2 * first)
-            for i in range(cells):
-                total = sign * (across[i] + across_below[i]) + down[i] + down_beside[i]
-                forward[i] -= _clipped(np.float32(0.125) * total, forward[i])
-        # Both arcs had the same room, so their difference is now what was pushed.
-        mine, theirs = excess[first:], excess[first + steps[k] :]
-        for i in range(cells):
-            mine[i] -= backward[i] - forward[i]
-        for i in range(cells):
-            pushed = backward[i] - forward[i]
-            theirs[i] += pushed
-            backward[i] += pushed
+def _share_of_flow(steps: Integers, k: int, net: Floats, start: int, wanted: Integers) -> None:
+    """Arc k's part of the net flow. Diagonals take half of it, as the mean over their square."""
+    if k < 2:
+        share, along = np.float32(4 / len(steps)), net[k, start:]
+        for i in range(len(wanted)):
+            wanted[i] = np.int32(share * along[i])
+    else:
+        corner, sign = (start, np.float32(1)) if k == 2 else (start - 1, np.float32(-1))
+        top, bottom = net[0, corner:], net[0, corner + steps[1] :]
+        left, right = net[1, corner:], net[1, corner + 1 :]
+        for i in range(len(wanted)):
+            total = sign * (top[i] + bottom[i]) + left[i] + right[i]
+            wanted[i] = np.int32(np.float32(0.125) * total)
 
 
 @_compiled
-def _clipped(flow: np.float32, room: np.int32) -> np.int32:
-    return np.int32(max(min(np.int32(flow), room), np.int32(-room)))
+def open_move(
+    cost: Integers, weight: Integers, steps: Integers, labels: Labels, alpha: int, net: Floats,
+    excess: Integers, room: Integers,
+) -> None:  # fmt: skip
+    """Fill `excess` and `room`, with as much of the flow `net` pushed as there is room for.
+
+    A pixel that has alpha already gets neither. A pair of two other labels saves its weight only if
+    both take alpha, so each has half of it as excess, and the arcs between them have half as room.
+    """
+    for i in range(len(labels)):
+        excess[i] = cost[labels[i], i] - cost[alpha, i]
+    half, end = len(weight), len(labels) - steps[1] - 1
+    buffer = np.empty(_STRIP, np.int32)
+    for start in range(steps[1], end, _STRIP):
+        wanted = buffer[: min(_STRIP, end - start)]
+        for k in range(half):
+            ahead = start + steps[k]
+            weights, near, far = weight[k, start:], labels[start:], labels[ahead:]
+            forward, backward = room[k, start:], room[k + half, ahead:]
+            near_excess, far_excess = excess[start:], excess[ahead:]
+            _share_of_flow(steps, k, net, start, wanted)
+            for i in range(len(wanted)):
+                shared = weights[i] if near[i] == far[i] else weights[i] >> 1
+                shared = np.int32(0 if (near[i] == alpha) | (far[i] == alpha) else shared)
+                pushed = max(min(wanted[i], shared), np.int32(-shared))
+                forward[i], backward[i] = shared - pushed, shared + pushed
+            for i in range(len(wanted)):
+                near_excess[i] += 0 if near[i] == alpha else weights[i] - backward[i]
+            for i in range(len(wanted)):
+                far_excess[i] += 0 if far[i] == alpha else weights[i] - forward[i]
 
 
 @_compiled
 def sweep(steps: Integers, arcs: Integers, excess: Integers, room: Integers) -> None:
     """Carry excess across the image along `arcs`, which all lead forward or all back."""
-    cells, count = len(excess), len(steps)
-    for turn in range(cells):
-        i = np.uint64(turn if steps[arcs[0]] > 0 else cells - 1 - turn)
-        left = excess[i]
-        if left > 0:
-            for k in arcs:
-                pushed = min(left, room[k, i])
-                if pushed > 0:
-                    j = np.uint64(np.int64(i) + steps[k])
-                    room[k, i] -= pushed
-                    room[(k + count // 2) & (count - 1), j] += pushed
-                    excess[j] += pushed
-                    left -= pushed
-                    if left == 0:
-                        break
-            excess[i] = left
+    runs, count, forward = len(excess) // LANES, len(steps), steps[arcs[0]] > 0
+    for turn in range(runs):
+        start = LANES * (turn if forward else runs - 1 - turn)
+        found = False
+        for lane in range(LANES):
+            found |= excess[np.uint64(start + lane)] > 0
+        if not found:
+            continue
+        for lane in range(LANES):
+            i = np.uint64(start + (lane if forward else LANES - 1 - lane))
+            left = excess[i]
+            if left > 0:
+                for k in arcs:
+                    pushed = min(left, room[k, i])
+                    if pushed > 0:
+                        j = np.uint64(np.int64(i) + steps[k])
+                        room[k, i] -= pushed
+                        room[(k + count // 2) & (count - 1), j] += pushed
+                        excess[j] += pushed
+                        left -= pushed
+                        if left == 0:
+                            break
+                excess[i] = left
 
 
 @_compiled
