@@ -21,7 +21,7 @@ class Result:
         energy: The energy that the solver reached. None for a method that minimises none.
         gap: The relative primal-dual gap: the share of `energy` that may still be above the
             optimum. None for a method that has no lower bound.
-        iterations: The solver's iterations, over all pyramid levels.
+        iterations: The solver's iterations, over all pyramid levels; or the expansion moves tried.
         stop_reason: Why the solver stopped.
         timings: Seconds for each stage, in the order they ran.
         soft_labels: On request, H x W x N: the share of each of `label_ids` in each pixel.

@@ -12,7 +12,7 @@ import scribblecut
 from loadtest.cases import load_cases
 from loadtest.papers.pictures import SOLVERS
 from loadtest.timing import table, timed, use_one_thread
-from scribblecut.engine import cache
+from scribblecut.engine.cache import CACHE
 
 METHODS = SOLVERS | {"mean-shift": {"method": "mean-shift"}}
 
@@ -29,7 +29,7 @@ def _measure(jobs: list[tuple[np.ndarray, np.ndarray]], options: dict) -> tuple[
     Path("/proc/self/clear_refs").write_text("5")  # Linux forgets the peak so far.
     before, times = _status("VmRSS"), []
     for job in jobs * 2:
-        cache.clear()
+        CACHE.clear()
         times.append(timed(scribblecut.segment, *job, device="cpu", **options)[1])
     return np.reshape(times, (2, -1)).min(0).mean(), (_status("VmHWM") - before) / 1024
 

@@ -49,7 +49,7 @@ class Relaxation:
 
 
 @dataclass(eq=False)
-class _Iterate:
+class Iterate:
     u: Array
     px: Array
     py: Array
@@ -107,19 +107,22 @@ def choose_labels(
     chosen[0][i] = byte(label)
 
 
-def _start(problem: Problem, relaxation: Relaxation, tolerance: float, limit: int) -> _Iterate:
+def _start(problem: Problem, relaxation: Relaxation, tolerance: float, limit: int) -> Iterate:
     """The solution at half the size, enlarged; or zeros, where the problem is small."""
     grid, labels = problem.grid, problem.labels
-    start = _Iterate(grid.zeros(labels), grid.zeros(labels), grid.zeros(labels))
+    start = Iterate(grid.zeros(labels), grid.zeros(labels), grid.zeros(labels))
     if grid.height * grid.width > _COARSEST:
-        coarse = _minimise(halved(problem), relaxation, tolerance, limit)
+        coarse = minimise_relaxed(halved(problem), relaxation, tolerance, limit)
         planes = (coarse.u, coarse.px, coarse.py, start.u, start.px, start.py)
         grid.run(double_solution, grid.halved().pitch, labels, *planes)
         start.iterations = coarse.iterations
     return start
 
 
-def _minimise(problem: Problem, relaxation: Relaxation, tolerance: float, limit: int) -> _Iterate:
+def minimise_relaxed(
+    problem: Problem, relaxation: Relaxation, tolerance: float, limit: int
+) -> Iterate:
+    """u and p once the gap is within `tolerance`, or after `limit` iterations at each level."""
     grid, labels, given = problem.grid, problem.labels, (problem.cost, problem.weight)
     now = _start(problem, relaxation, tolerance, limit)
     planes = (*given, now.u, grid.zeros(labels + relaxation.extra_planes(labels)), now.px, now.py)
@@ -147,7 +150,7 @@ def solve_relaxed(
 ) -> Solution:
     """Iterate until the gap over the whole grid is `tolerance` of the energy, and round u."""
     tolerance = parameters.tolerance
-    end = _minimise(problem, relaxation, tolerance, parameters.max_iterations)
+    end = minimise_relaxed(problem, relaxation, tolerance, parameters.max_iterations)
     chosen = problem.grid.zeros(1, np.uint8)
     problem.grid.run(choose_labels, problem.labels, end.u, chosen)
     shares = sureness = None

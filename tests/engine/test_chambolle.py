@@ -8,7 +8,7 @@ import pytest
 from scribblecut.engine.backends import load_backend
 from scribblecut.engine.chambolle import CHAMBOLLE
 from scribblecut.engine.lellmann import LELLMANN
-from scribblecut.engine.primal_dual import _minimise, solve_relaxed
+from scribblecut.engine.primal_dual import minimise_relaxed, solve_relaxed
 from tests.engine import reference
 from tests.engine.scenes import problem_of, random_terms, until
 
@@ -51,7 +51,7 @@ def test_the_optimum_is_the_references_and_lies_within_the_gap(shape):
 def test_every_pair_meets_its_constraint_whenever_the_gap_is_read(iterations):
     cost, weight = random_terms(12, 14, 7)
     problem = problem_of(CPU, cost, weight)
-    end = _minimise(problem, CHAMBOLLE, 0.0, iterations)
+    end = minimise_relaxed(problem, CHAMBOLLE, 0.0, iterations)
     px, py = problem.grid.download(end.px), problem.grid.download(end.py)
     spans = [np.hypot(px[a] - px[b], py[a] - py[b]) for a, b in combinations(range(7), 2)]
     assert 0.1 < (np.array(spans) / weight).max() <= 1 + 1e-5

@@ -1,11 +1,12 @@
 """Compiles and loads everything that a job needs, so that no caller waits for it."""
 
 import io
+from dataclasses import fields
 
 import numpy as np
 from PIL import Image
 
-from scribblecut import pipeline
+from scribblecut import pipeline, sample
 from scribblecut.methods import METHODS
 from scribblecut.prompts import Stroke
 from scribblecut.request import build_request
@@ -14,7 +15,7 @@ _SIDE = 160
 
 
 def warm_up(device: str) -> None:
-    """Solve a small image of each kind with each method that this device serves."""
+    """Solve a small image of each kind, and a photograph, with each method that this device serves."""
     ramp = np.linspace(0, 1, _SIDE * _SIDE * 3, dtype=np.float32).reshape(_SIDE, _SIDE, 3)
     eight_bit = (ramp * 255).astype(np.uint8)
     file = io.BytesIO()
@@ -28,3 +29,9 @@ def warm_up(device: str) -> None:
                 pipeline.run(build_request(image, strokes=strokes[:2], method=name, device=device))
             for prompt in prompts:
                 pipeline.run(build_request(eight_bit, method=name, device=device, **prompt))
+            extras = {
+                spec.name: True for spec in fields(method.parameters) if spec.default is False
+            }
+            pipeline.run(
+                build_request(sample.IMAGE, sample.STROKES, method=name, device=device, **extras)
+            )

@@ -9,7 +9,7 @@ from scribblecut.engine.expansion.cut import Cutter
 from scribblecut.engine.expansion.energy import Energy, Labels, pairwise_energy
 from scribblecut.engine.expansion.network import Floats
 from scribblecut.engine.lellmann import LELLMANN
-from scribblecut.engine.primal_dual import _minimise, choose_labels
+from scribblecut.engine.primal_dual import choose_labels, minimise_relaxed
 from scribblecut.engine.problem import Problem, Solution
 from scribblecut.methods.expansion import ExpansionParameters
 
@@ -19,7 +19,7 @@ _START_ITERATIONS = 100  # at each level
 
 def _start(problem: Problem) -> tuple[Labels, tuple[Floats, Floats]]:
     """The labels and flows of Lellmann's relaxation, roughly solved."""
-    end = _minimise(problem, LELLMANN, _START_GAP, _START_ITERATIONS)
+    end = minimise_relaxed(problem, LELLMANN, _START_GAP, _START_ITERATIONS)
     labels = problem.grid.zeros(1, np.uint8)
     problem.grid.run(choose_labels, problem.labels, end.u, labels)
     return labels[0], (end.px, end.py)
