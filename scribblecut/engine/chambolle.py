@@ -89,9 +89,8 @@ def ascend_in_pairs(
         work[labels + 2 * k + 1][i] = py[k][i] + sigma * down
     _apply_corrections(work, i, labels, 1.0)
     change = _sweep(work, i, labels, weight[0][i])
-    shrink = real(1.0)
-    if relaxation == 1.0:  # The bound holds only within K, and one sweep may end just outside.
-        shrink = min(weight[0][i] / _diameter(work, i, labels), 1.0)
+    # One sweep may end just outside K. Within it, the bound holds and p cannot run away.
+    shrink = min(weight[0][i] / _diameter(work, i, labels), 1.0)
     for k in range(labels):
         across = shrink * work[labels + 2 * k][i] - px[k][i]
         down = shrink * work[labels + 2 * k + 1][i] - py[k][i]
@@ -131,5 +130,6 @@ def measure_in_pairs(
     totals[1][i] = bound
 
 
-CHAMBOLLE = Relaxation(ascend_in_pairs, measure_in_pairs, lambda labels: labels * (labels + 1))
+# With a projection that lags, over-relaxation gains little, and from 1.5 on it can diverge.
+CHAMBOLLE = Relaxation(ascend_in_pairs, measure_in_pairs, 1.2, lambda labels: labels * (labels + 1))
 segment = partial(segment_potts, partial(solve_relaxed, CHAMBOLLE))

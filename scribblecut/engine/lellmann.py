@@ -54,5 +54,5 @@ def measure_in_ball(
     totals[1][i] = bound
 
 
-LELLMANN = Relaxation(ascend_in_ball, measure_in_ball)
+LELLMANN = Relaxation(ascend_in_ball, measure_in_ball, overshoot=1.8)
 segment = partial(segment_potts, partial(solve_relaxed, LELLMANN))

@@ -27,7 +27,6 @@ from scribblecut.methods.potts import PrimalDualParameters
 
 STILL = 1e-10  # a squared step that is only rounding
 _BALANCE = 0.35  # sigma over the edge weight
-_OVER_RELAXATION = 1.8  # rho, below 2
 _COARSEST = 1500  # pixels
 _FEWEST_BETWEEN_CHECKS = 10  # iterations
 _MOST_BETWEEN_CHECKS = 200
@@ -40,11 +39,13 @@ class Relaxation:
     Attributes:
         ascend: The step in p. It takes the arguments of `descend`.
         measure: Writes each pixel's part of the energy of u and of the lower bound from p.
+        overshoot: rho, from 1 to below 2.
         extra_planes: How many planes the two need in `work`, after one for each label.
     """
 
     ascend: Kernel
     measure: Kernel
+    overshoot: float
     extra_planes: Callable[[int], int] = lambda labels: 0
 
 
@@ -130,7 +131,7 @@ def minimise_relaxed(
     iterate = grid.alternate(descend, relaxation.ascend)
     done, batch = 0, min(_FEWEST_BETWEEN_CHECKS, limit)
     while batch:
-        iterate(batch - 1, labels, _BALANCE, _OVER_RELAXATION, *planes)
+        iterate(batch - 1, labels, _BALANCE, relaxation.overshoot, *planes)
         iterate(1, labels, _BALANCE, 1.0, *planes)  # A plain step ends within B and K.
         done += batch
         grid.run(relaxation.measure, labels, _BALANCE, *planes, totals)

@@ -55,3 +55,12 @@ def test_every_pair_meets_its_constraint_whenever_the_gap_is_read(iterations):
     px, py = problem.grid.download(end.px), problem.grid.download(end.py)
     spans = [np.hypot(px[a] - px[b], py[a] - py[b]) for a, b in combinations(range(7), 2)]
     assert 0.1 < (np.array(spans) / weight).max() <= 1 + 1e-5
+
+
+@pytest.mark.parametrize("count", [8, 16])
+def test_it_converges_where_many_labels_meet_under_a_strong_weight(count):
+    cost, weight = random_terms(24, 24, count)
+    for k, (y, x) in enumerate(np.random.default_rng(0).integers(24, size=(count, 2))):
+        cost[:, y, x] = 2000 * (np.arange(count) != k)
+    solution = solve_relaxed(CHAMBOLLE, problem_of(CPU, cost, 100 * weight), until(0.005, 5000))
+    assert solution.stop_reason == "converged"

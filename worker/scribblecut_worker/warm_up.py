@@ -15,7 +15,7 @@ _SIDE = 160
 
 
 def warm_up(device: str) -> None:
-    """Solve a small image of each kind, and a photograph, with each method that this device serves."""
+    """Solve small images of each kind, and a photograph, with each method of this device."""
     ramp = np.linspace(0, 1, _SIDE * _SIDE * 3, dtype=np.float32).reshape(_SIDE, _SIDE, 3)
     eight_bit = (ramp * 255).astype(np.uint8)
     file = io.BytesIO()
