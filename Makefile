@@ -8,7 +8,7 @@ BIN := .venv/bin
 # Without bytecode, and where Python may not write it, every process takes seconds to start.
 SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --compile-bytecode
 
-.PHONY: help demo test lint format proto wheel install install-bench redis
+.PHONY: help demo test lint format proto wheel fit cross-validate install install-bench redis torch
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -37,11 +37,22 @@ proto: install  ## Generate scribblecut/v1 from proto/
 wheel: $(UV)  ## Build the wheel in dist/
 	$(UV) build --wheel
 
+fit: torch  ## Fit the default method's weights on the benchmark sets in DATA
+	$(BIN)/python -m loadtest.fit --data "$(DATA)"
+
+cross-validate: torch  ## Fit it again without each part of DATA, for its benchmarks
+	for part in fold-0 fold-1 voc; do $(BIN)/python -m loadtest.fit --data "$(DATA)" \
+		--hold-out $$part --output build/weights/$$part.npz || exit; done
+
 install: $(UV)  ## Install the locked packages in .venv/
 	$(SYNC)
 
 install-bench: $(UV)  ## The same, with the peers that the benchmarks run
 	$(SYNC) --group bench
+
+# Only fitting needs PyTorch, so it is not in the lock file.
+torch: install-bench
+	.tools/bin/python -m pip --python $(BIN)/python install --quiet torch==2.13.0
 
 redis:
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null \

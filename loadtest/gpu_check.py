@@ -40,12 +40,17 @@ SERVICE_MODULES = ("celery", "redis", "grpc", "prometheus_client", "pydantic_set
 Job = tuple[np.ndarray, dict[str, object]]
 
 
+def enlarged(*size: int) -> Job:
+    image = cv2.imread(str(SAMPLE / "coffee.jpg"), cv2.IMREAD_COLOR_RGB)
+    scribbles = Image.open(SAMPLE / "strokes.png").resize(size, Image.NEAREST)
+    return cv2.resize(image, size), {"scribbles": np.array(scribbles)}
+
+
 def sample_jobs() -> dict[str, Job]:
     """The shipped photograph, with each type of pixel and prompt, and at the extremes of size."""
     image = cv2.imread(str(SAMPLE / "coffee.jpg"), cv2.IMREAD_COLOR_RGB)
     strokes = {"scribbles": SAMPLE / "strokes.png"}
     clicks = [scribblecut.Stroke(k + 1, [(10 + k % 8 * 18, 6 + k // 8 * 12)], 3) for k in range(64)]
-    large = np.array(Image.open(SAMPLE / "strokes.png").resize((3464, 2309), Image.NEAREST))
     return {
         "sample": (image, strokes),
         "16-bit": (image * np.uint16(257), strokes),
@@ -54,7 +59,7 @@ def sample_jobs() -> dict[str, Job]:
         "3 x 5 pixels": (image[:3, :5], {"scribbles": np.diag([1, 2, 3, 0, 0])[:3]}),
         "soft labels": (image, {**strokes, "soft_labels": True, "confidence": True}),
         "64 labels": (image[::4, ::4], {"strokes": clicks}),
-        "8 megapixels": (cv2.resize(image, (3464, 2309)), {"scribbles": large}),
+        "8 megapixels": enlarged(3464, 2309),
     }
 
 
@@ -77,6 +82,9 @@ def compare(job: Job, method: str, device: str) -> tuple[np.ndarray, float, floa
 
 def engine_rows(method: str, device: str, folder: Path | None, seconds: float) -> Iterator[tuple]:
     jobs = sample_jobs()
+    if method == "auto":
+        jobs["confidence"] = (jobs.pop("soft labels")[0], {**jobs["sample"][1], "confidence": True})
+        jobs["20 megapixels"] = enlarged(5472, 3648)
     for name in ("sample", "16-bit", "float"):
         scribblecut.segment(jobs[name][0], method=method, device="cpu", **jobs[name][1])
     for name, job in jobs.items():
@@ -136,7 +144,7 @@ def main() -> int:
 
         print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), "CuPy", cupy.__version__)
 
-    methods = [name for name, method in METHODS.items() if method.runs_on_gpu and name != "auto"]
+    methods = [name for name, method in METHODS.items() if method.runs_on_gpu]
     passed = True
     for method in methods:
         rows = list(engine_rows(method, device, options.cases, SECONDS_FOR_CASES / len(methods)))

@@ -35,7 +35,7 @@ def time_both_ways(client: scribblecut.Client, inputs: list[Any], flip: bool) ->
     times, results = [0.0, 0.0], {}
     for way in (1, 0) if flip else (0, 1):
         start = time.perf_counter()
-        results[way] = ways[way](*inputs, method="lellmann", device="cpu")
+        results[way] = ways[way](*inputs, device="cpu")
         times[way] = 1000 * (time.perf_counter() - start)
     if not np.array_equal(results[0].labels, results[1].labels):
         sys.exit("the service's labels differ from those in process")

@@ -12,13 +12,15 @@ if TYPE_CHECKING:
     from scribblecut.pipeline import segment
     from scribblecut.prompts import Stroke
     from scribblecut.result import Result
+    from scribblecut.session import Session
 
-__all__ = ["Client", "Result", "ScribblecutError", "Stroke", "segment"]
+__all__ = ["Client", "Result", "ScribblecutError", "Session", "Stroke", "segment"]
 
 _MODULES = {
     "Client": "client",
     "Result": "result",
     "ScribblecutError": "errors",
+    "Session": "session",
     "Stroke": "prompts",
     "segment": "pipeline",
 }

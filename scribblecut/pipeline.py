@@ -4,7 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from time import perf_counter
 
-from scribblecut.engine.solve import solve
+import numpy as np
+from numpy.typing import NDArray
+
+from scribblecut.engine.marks import Marks
+from scribblecut.engine.solve import Solver
 from scribblecut.errors import JobFailedError
 from scribblecut.formats.images import read_image
 from scribblecut.methods import check_memory, check_method
@@ -39,11 +43,12 @@ def segment(
         box: Half-open (x0, y0, x1, y1) around an object. It is clipped to the image.
         box_label: The id of the box's object.
         background: The id of what lies outside the box or, when only one label is marked, of
-            everything else. By default 1, or 0 where 1 is the object's own id.
+            everything else. By default 1, or 0 where 1 is the object's own id. Name it with
+            several labels too, if it is everything but some objects: as for negative clicks.
         unmarked: The value in a map of ids that means no mark.
         method: A name in `scribblecut.methods.METHODS`.
         device: `cpu`, `gpu`, or `auto` for the GPU where there is one.
-        **parameters: The method's parameters, such as `smoothness`.
+        **parameters: The method's parameters, such as `confidence=True`.
 
     Raises:
         ScribblecutError: For anything wrong with the arguments, with the cause in its message.
@@ -75,10 +80,24 @@ def _run_checked(request: Request) -> Result:
     image = read_image(request.image)
     height, width = image.shape[:2]
     marks, ids = rasterise(request, width, height)
-    check_memory(request.method, width, height, marks.count)
+    solver = Solver(image, request.method, request.device, parameters)
+    return solve_marks(solver, request.method, marks, ids, start)
+
+
+def solve_marks(
+    solver: Solver,
+    method: str,
+    marks: Marks,
+    ids: tuple[int, ...],
+    start: float,
+    last: NDArray[np.uint8] | None = None,
+) -> Result:
+    """Solve, and answer in the caller's ids. The time since `start` counts as decoding."""
+    height, width = marks.pixels.shape
+    check_memory(method, width, height, marks.count)
     decoded = perf_counter()
     try:
-        result = solve(image, marks, request.method, request.device, parameters)
+        result = solver.solve(marks, last)
     except MemoryError as error:  # CuPy's is one too.
         raise JobFailedError(
             f"out of memory at {width} x {height} pixels and {marks.count} labels; "

@@ -13,18 +13,39 @@ from scribblecut.formats.tables import look_up, values_in
 from scribblecut.prompts import Stroke, check_label_count, clip_box
 from scribblecut.request import Request
 
+Painting = tuple[Pixels, list[int]]  # a map that holds 0, or an id's place in the list plus one
+
 
 def rasterise(request: Request, width: int, height: int) -> tuple[Marks, tuple[int, ...]]:
     """Return a checked request's marks, and the id of each label number, ascending."""
-    pixels, painted = _paint(request, width, height)
-    # A stroke may have been covered by later ones.
-    marked = [painted[n - 1] for n in values_in(pixels) if n] if request.strokes else painted
+    return assign_roles(request, *without_covered(*paint(request, width, height)))
+
+
+def paint_over(under: Painting, over: Painting) -> Painting:
+    ids = sorted({*under[1], *over[1]})
+    check_label_count(len(ids))
+    top = _renumber(*over, ids)
+    return cv2.copyTo(top, top, _renumber(*under, ids).copy()), ids
+
+
+def without_covered(pixels: Pixels, painted: list[int]) -> Painting:
+    """Drop the ids that mark no pixel, as when later strokes have covered theirs."""
+    marked = [painted[n - 1] for n in values_in(pixels) if n]
+    return _renumber(pixels, painted, marked), marked
+
+
+def assign_roles(
+    request: Request, pixels: Pixels, marked: list[int]
+) -> tuple[Marks, tuple[int, ...]]:
+    """Decide which labels compete, and which of them is the background or a box's object."""
+    height, width = pixels.shape
+    objects = [id_ for id_ in marked if id_ != request.background]
     if request.box is not None:
         subject = request.box_label
-    elif len(marked) == 1:
-        subject = marked[0]
+    elif len(marked) == 1 or (marked and request.background is not None):
+        subject = (objects or marked)[0]
     elif marked:
-        return Marks(_renumber(pixels, painted, marked), len(marked)), tuple(marked)
+        return Marks(pixels, len(marked)), tuple(marked)
     else:
         raise InvalidPromptError(
             "the prompts mark no pixel of the image; draw at least one stroke or give a box"
@@ -39,7 +60,7 @@ def rasterise(request: Request, width: int, height: int) -> tuple[Marks, tuple[i
     ids = sorted({*marked, subject, background})
     check_label_count(len(ids))
     marks = Marks(
-        _renumber(pixels, painted, ids),
+        _renumber(pixels, marked, ids),
         len(ids),
         box=None if request.box is None else clip_box(request.box, width, height),
         box_label=None if request.box is None else ids.index(subject),
@@ -55,8 +76,8 @@ def restore_ids(numbers: Pixels, ids: Sequence[int]) -> Pixels:
     return look_up(table, numbers)
 
 
-def _paint(request: Request, width: int, height: int) -> tuple[Pixels, list[int]]:
-    """Paint the map and then the strokes, each label as its place in the returned ids plus one."""
+def paint(request: Request, width: int, height: int) -> Painting:
+    """Paint the map and then the strokes."""
     in_map: list[int] = []
     if request.scribbles is not None:
         scribbles, unmarked = read_scribbles(request.scribbles, request.unmarked)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from scribblecut import limits
 from scribblecut.errors import LimitExceededError, ScribblecutError
+from scribblecut.runs import runs_of
 from scribblecut.v1 import segmentation_pb2 as pb
 
 _SAMPLE_TYPES: dict[int, np.dtype[Any]] = {
@@ -21,10 +22,9 @@ def write_raster(raster: pb.Raster, array: NDArray[Any], *, as_runs: bool = Fals
     raster.height, raster.width, raster.channels = np.atleast_3d(array).shape
     raster.sample_type = pb.SampleType.Value(f"SAMPLE_TYPE_{array.dtype.name.upper()}")
     samples = array.astype(_SAMPLE_TYPES[raster.sample_type], copy=False).ravel()
-    if as_runs and 8 * np.count_nonzero(changes := samples[1:] != samples[:-1]) < samples.size:
-        ends = np.append(np.flatnonzero(changes), samples.size - 1)
-        raster.run_lengths.extend(np.diff(ends, prepend=-1).tolist())
-        samples = samples[ends]
+    if as_runs and 8 * np.count_nonzero(samples[1:] != samples[:-1]) < samples.size:
+        samples, lengths = runs_of(samples)
+        raster.run_lengths.extend(lengths.tolist())
     raster.samples = samples.tobytes()
 
 

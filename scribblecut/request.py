@@ -71,7 +71,7 @@ def build_request(
     """Turn the arguments of `scribblecut.segment` into a checked request."""
     if not isinstance(unmarked, Integral):
         raise InvalidPromptError(f"unmarked is {reprlib.repr(unmarked)}; give an integer")
-    pixels = _image(image)
+    pixels = load_image(image)
     marks, unmarked = (None, 0) if scribbles is None else _scribbles(scribbles, int(unmarked))
     request = Request(
         image=pixels,
@@ -157,7 +157,8 @@ def _load(name: files.Field, source: Any) -> bytes | Pixels | Image.Image:
     return array
 
 
-def _image(source: Source) -> bytes | Pixels:
+def load_image(source: Source) -> bytes | Pixels:
+    """An image as a request carries it."""
     image = _load("image", source)
     if isinstance(image, Image.Image):
         return arrays.picture_pixels(image)

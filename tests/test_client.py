@@ -21,7 +21,7 @@ IMAGE, SCRIBBLES = two_halves()
 SAMPLE = files("scribblecut") / "sample"
 CALLS = {
     "photograph": ((SAMPLE / "coffee.jpg", SAMPLE / "strokes.png"), {}),
-    "arrays": ((IMAGE, SCRIBBLES), {"smoothness": 0, "max_iterations": 3, "tolerance": 0}),
+    "arrays": ((IMAGE, SCRIBBLES), {"boundary_weight": 0, "confidence": True}),
     "wide ids": ((IMAGE.astype(np.uint16) * 257, SCRIBBLES.astype(np.uint16) * 1000), {}),
     "grey floats": ((IMAGE[..., 0] / 255, 255 - SCRIBBLES), {"unmarked": 255}),
     "box": ((Image.fromarray(IMAGE),), {"box": (30, 4, 60, 44), "box_label": 9, "background": 0}),
@@ -49,7 +49,7 @@ def test_the_client_takes_the_arguments_of_a_call_in_process():
 
 def test_messages_pass_grpcs_default_limit_both_ways(client):
     image, scribbles = two_halves(1400, 1600)
-    labels = client.segment(image, scribbles.astype(np.uint16) * 100, max_iterations=1).labels
+    labels = client.segment(image, scribbles.astype(np.uint16) * 100).labels
     assert labels.nbytes > 4 * 2**20
     assert (labels[700, 10], labels[700, -10]) == (300, 700)
 

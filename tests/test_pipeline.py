@@ -29,7 +29,7 @@ def test_ids_come_back_as_given(ground, square, dtype):
     result = scribblecut.segment(IMAGE, strokes=strokes(ground, square))
     assert_finds_square(result, ground, square)
     assert result.labels.dtype == dtype
-    assert list(result.timings) == ["decode", "costs", "solve"]
+    assert list(result.timings) == ["decode", "image", "costs", "solve"]
 
 
 def test_every_form_of_an_image_gives_the_same_labels(tmp_path):
@@ -86,7 +86,7 @@ def test_the_sample_keeps_its_marks():
 def test_memory_is_checked_once_the_labels_are_known(monkeypatch):
     monkeypatch.setattr(limits, "MAX_WORKING_BYTES", SQUARE.size * 500)
     with pytest.raises(LimitExceededError, match="64 labels"):
-        scribblecut.segment(IMAGE, np.resize(np.arange(65), SQUARE.shape))
+        scribblecut.segment(IMAGE, np.resize(np.arange(65), SQUARE.shape), method="lellmann")
 
 
 def test_run_checks_its_request():

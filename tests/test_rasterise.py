@@ -31,7 +31,8 @@ def click(label, x=10, y=10):
         ({"strokes": [click(1)]}, (0, 1), None, 0),
         ({"strokes": [click(0)]}, (0, 1), None, 1),
         ({"strokes": [click(7)], "background": 300}, (7, 300), None, 1),
-        ({"strokes": [click(7), click(3, 2)], "background": 9}, (3, 7), None, None),
+        ({"strokes": [click(7), click(3, 2)], "background": 9}, (3, 7, 9), None, 2),
+        ({"strokes": [click(7), click(3, 2)]}, (3, 7), None, None),
     ],
 )
 def test_the_rules_for_box_and_background(prompts, ids, box_label, background):

@@ -99,9 +99,11 @@ def test_checking_decodes_nothing():
 
 
 def test_only_the_parameters_given_are_carried():
-    assert build_request(IMAGE, box=BOX, smoothness=5).parameters == {"smoothness": 5}
-    with pytest.raises(InvalidParameterError, match="did you mean smoothness"):
-        build_request(IMAGE, box=BOX, smothness=5)
+    assert build_request(IMAGE, box=BOX, confidence=True).parameters == {"confidence": True}
+    with pytest.raises(InvalidParameterError, match="did you mean confidence"):
+        build_request(IMAGE, box=BOX, confidense=True)
+    with pytest.raises(InvalidParameterError, match="smoothness is for the method lellmann or"):
+        build_request(IMAGE, box=BOX, smoothness=5)
 
 
 def test_a_request_made_directly_is_checked_too():

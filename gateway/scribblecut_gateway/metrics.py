@@ -15,7 +15,7 @@ OK = "OK"
 CANCELLED = "CANCELLED"
 
 _OUTCOMES = (OK, CANCELLED, *(kind.reason for kind in wire.CODES))
-_STAGES = ("queue", "decode", "costs", "solve")
+_STAGES = ("queue", "decode", "image", "costs", "solve")
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
 
@@ -53,7 +53,7 @@ class Metrics:
         )
         for labels in product(METHODS, DEVICES, _OUTCOMES):
             self._requests.labels(*labels)
-        for method, device, stage in product(METHODS.keys() - {"auto"}, QUEUES, _STAGES):
+        for method, device, stage in product(METHODS, QUEUES, _STAGES):
             self._duration.labels(method, device)
             self._stages.labels(method, device, stage)
 

@@ -17,12 +17,12 @@ def whole_lanes(count: int) -> int:
 
 def cell(y: int, x: int, pitch: int) -> int:
     """A pixel's index within its plane."""
-    return (y + 1) * pitch + x
+    return (y + 2) * pitch + x
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A plane is a flat run of padded rows, with one spare row above and three below.
+    """A plane is a flat run of padded rows, with two spare rows above and three below.
 
     So a pixel's neighbours, and the four children of a pixel of the halved grid, can be read with
     no test. Padding and spare rows are zero.
@@ -41,19 +41,19 @@ class Grid:
         return Grid(self.backend, (self.height + 1) // 2, (self.width + 1) // 2)
 
     def zeros(self, planes: int, dtype: Any = np.float32) -> Array:
-        return self.backend.zeros(planes, (self.height + 4) * self.pitch, dtype)
+        return self.backend.zeros(planes, (self.height + 5) * self.pitch, dtype)
 
     def upload(self, planes: NDArray[Any]) -> Array:
         """Lay out N x H x W planes. A last axis of channels, if any, stays interleaved."""
-        shape = (len(planes), self.height + 4, self.pitch, *planes.shape[3:])
+        shape = (len(planes), self.height + 5, self.pitch, *planes.shape[3:])
         padded = np.zeros(shape, planes.dtype)
-        padded[:, 1 : self.height + 1, : self.width] = planes
+        padded[:, 2 : self.height + 2, : self.width] = planes
         return self.backend.upload(padded.reshape(len(planes), -1))
 
     def download(self, planes: Array) -> NDArray[Any]:
         """N x H x W planes on the host, perhaps as a view."""
         padded = self.backend.download(planes).reshape(len(planes), -1, self.pitch)
-        return padded[:, 1 : self.height + 1, : self.width]
+        return padded[:, 2 : self.height + 2, : self.width]
 
     def sums(self, planes: Array) -> list[float]:
         """Each plane's sum, on the host. Rows are added on the device, in a fixed order."""

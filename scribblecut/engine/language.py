@@ -35,6 +35,11 @@ def byte(value: float) -> int:
     return np.uint8(value)  # type: ignore[return-value]
 
 
+def whole(value: float) -> int:
+    """A value that all pixels of a row share, as an integer to index with."""
+    return np.int32(value)  # type: ignore[return-value]
+
+
 def where(condition: bool, chosen: float, otherwise: float) -> float:
     """One of two values, both of which are evaluated."""
     return real(chosen) if condition else real(otherwise)

@@ -18,7 +18,7 @@ class Marks:
         box: Half-open (x0, y0, x1, y1), not empty and within the image.
         box_label: The number of the box's object, where there is a box.
         background: The number of the label that takes the unmarked pixels outside the box or,
-            with one marked label and no box, everything that is not that object. Otherwise None.
+            with no box, whatever is none of the marked objects. None if no label has that role.
     """
 
     pixels: NDArray[np.uint8]

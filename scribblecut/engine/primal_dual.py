@@ -108,11 +108,13 @@ def choose_labels(
     chosen[0][i] = byte(label)
 
 
-def _start(problem: Problem, relaxation: Relaxation, tolerance: float, limit: int) -> Iterate:
+def _start(
+    problem: Problem, relaxation: Relaxation, tolerance: float, limit: int, pyramid: bool
+) -> Iterate:
     """The solution at half the size, enlarged; or zeros, where the problem is small."""
     grid, labels = problem.grid, problem.labels
     start = Iterate(grid.zeros(labels), grid.zeros(labels), grid.zeros(labels))
-    if grid.height * grid.width > _COARSEST:
+    if pyramid and grid.height * grid.width > _COARSEST:
         coarse = minimise_relaxed(halved(problem), relaxation, tolerance, limit)
         planes = (coarse.u, coarse.px, coarse.py, start.u, start.px, start.py)
         grid.run(double_solution, grid.halved().pitch, labels, *planes)
@@ -121,11 +123,11 @@ def _start(problem: Problem, relaxation: Relaxation, tolerance: float, limit: in
 
 
 def minimise_relaxed(
-    problem: Problem, relaxation: Relaxation, tolerance: float, limit: int
+    problem: Problem, relaxation: Relaxation, tolerance: float, limit: int, pyramid: bool = True
 ) -> Iterate:
     """u and p once the gap is within `tolerance`, or after `limit` iterations at each level."""
     grid, labels, given = problem.grid, problem.labels, (problem.cost, problem.weight)
-    now = _start(problem, relaxation, tolerance, limit)
+    now = _start(problem, relaxation, tolerance, limit, pyramid)
     planes = (*given, now.u, grid.zeros(labels + relaxation.extra_planes(labels)), now.px, now.py)
     totals = grid.zeros(2)
     iterate = grid.alternate(descend, relaxation.ascend)
@@ -147,11 +149,11 @@ def minimise_relaxed(
 
 
 def solve_relaxed(
-    relaxation: Relaxation, problem: Problem, parameters: PrimalDualParameters
+    relaxation: Relaxation, problem: Problem, parameters: PrimalDualParameters, pyramid: bool = True
 ) -> Solution:
     """Iterate until the gap over the whole grid is `tolerance` of the energy, and round u."""
     tolerance = parameters.tolerance
-    end = minimise_relaxed(problem, relaxation, tolerance, parameters.max_iterations)
+    end = minimise_relaxed(problem, relaxation, tolerance, parameters.max_iterations, pyramid)
     chosen = problem.grid.zeros(1, np.uint8)
     problem.grid.run(choose_labels, problem.labels, end.u, chosen)
     shares = sureness = None

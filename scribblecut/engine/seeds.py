@@ -1,7 +1,7 @@
 """From prompts to the window to solve, and the pixels that show each label's colours."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -38,58 +38,71 @@ def unit_of_length(area: int) -> float:
     return math.sqrt(area) / REFERENCE_SIDE
 
 
-def _around_box(marks: Marks, box: tuple[int, int, int, int]) -> tuple[slice, slice]:
-    x0, y0, x1, y1 = box
+def crop_to_box(marks: Marks, with_marks: bool = False) -> tuple[tuple[slice, slice], Marks]:
+    """The window of the box, a margin and perhaps every mark; and the marks within it."""
+    if marks.box is None:
+        return (slice(0, marks.pixels.shape[0]), slice(0, marks.pixels.shape[1])), marks
+    x0, y0, x1, y1 = marks.box
     margin = 2 + round(_BOX_MARGIN * math.sqrt((x1 - x0) * (y1 - y0)))
-    x0, y0, x1, y1 = x0 - margin, y0 - margin, x1 + margin, y1 + margin
-    left, top, width, height = cv2.boundingRect(marks.pixels)
+    x0, y0, x1, y1 = max(x0 - margin, 0), max(y0 - margin, 0), x1 + margin, y1 + margin
+    left, top, width, height = cv2.boundingRect(marks.pixels) if with_marks else (0, 0, 0, 0)
     if width:
         x0, y0, x1, y1 = min(x0, left), min(y0, top), max(x1, left + width), max(y1, top + height)
-    return slice(max(y0, 0), y1), slice(max(x0, 0), x1)
+    box = (marks.box[0] - x0, marks.box[1] - y0, marks.box[2] - x0, marks.box[3] - y0)
+    window = slice(y0, y1), slice(x0, x1)
+    return window, replace(marks, pixels=np.ascontiguousarray(marks.pixels[window]), box=box)
+
+
+def shows_little(marked: NDArray[np.bool_]) -> bool:
+    """Whether a label's marks amount to no more than a click or two."""
+    side = max(1, round(math.sqrt(marked.size) / _PATCHES))
+    rows, columns = (np.arange(0, length, side) for length in marked.shape)
+    patches = np.logical_or.reduceat(np.logical_or.reduceat(marked, rows), columns, axis=1)
+    return bool(np.count_nonzero(patches) <= _FEW_PATCHES)
 
 
 def _guess(samples: NDArray[np.uint8], label: int, likely: NDArray[np.bool_]) -> None:
-    """Sample a label where it is likely too, unless it has more than a click or two to go by."""
+    """Sample a label where it is likely too, if its own pixels show little of it."""
     own = samples == label + 1
-    side = max(1, round(math.sqrt(samples.size) / _PATCHES))
-    rows, columns = (np.arange(0, length, side) for length in own.shape)
-    patches = np.logical_or.reduceat(np.logical_or.reduceat(own, rows), columns, axis=1)
-    if np.count_nonzero(patches) > _FEW_PATCHES:
+    if not shows_little(own):
         return
     free = samples == 0
     samples[likely & free if own.any() or (likely & free).any() else free] = label + 1
 
 
-def _core(shape: tuple[int, ...], box: tuple[int, int, int, int]) -> NDArray[np.bool_]:
+def core(shape: tuple[int, ...], box: tuple[float, ...]) -> NDArray[np.bool_]:
+    """Where a box's object is likely to be."""
     x0, y0, x1, y1 = box
     across = (2 * np.arange(shape[1], dtype=np.float32) + 1 - x0 - x1) / (x1 - x0)
     down = (2 * np.arange(shape[0], dtype=np.float32) + 1 - y0 - y1) / (y1 - y0)
     return across**2 <= _BOX_CORE**2 - down[:, None] ** 2
 
 
-def _border(shape: tuple[int, ...]) -> NDArray[np.bool_]:
+def border(shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """Where the background is likely to be."""
     depth = max(1, round(_BORDER * min(shape)))
     frame = np.ones(shape, np.bool_)
     frame[depth:-depth, depth:-depth] = False
     return frame
 
 
-def place_seeds(marks: Marks) -> Seeds:
-    height, width = marks.pixels.shape
-    window, fixed, area = (slice(0, height), slice(0, width)), marks.pixels, height * width
-    if marks.background is None:
-        return Seeds(window, fixed, fixed, unit_of_length(area))
+def settled(marks: Marks) -> NDArray[np.uint8]:
+    """The marks, with the background's on every other pixel outside the box."""
+    if marks.box is None or marks.background is None:
+        return marks.pixels
+    x0, y0, x1, y1 = marks.box
+    fixed = np.where(marks.pixels, marks.pixels, np.uint8(marks.background + 1))
+    fixed[y0:y1, x0:x1] = marks.pixels[y0:y1, x0:x1]
+    return fixed
 
-    if marks.box is not None:
-        window = _around_box(marks, marks.box)
-        top, left = window[0].start, window[1].start
-        x0, y0, x1, y1 = box = tuple(np.subtract(marks.box, (left, top, left, top)).tolist())
-        area = (x1 - x0) * (y1 - y0)
-        marked = marks.pixels[window]
-        fixed = np.where(marked, marked, np.uint8(marks.background + 1))
-        fixed[y0:y1, x0:x1] = marked[y0:y1, x0:x1]
-    samples = fixed.copy()
-    if marks.box_label is not None:
-        _guess(samples, marks.box_label, _core(samples.shape, box))
-    _guess(samples, marks.background, _border(samples.shape))
-    return Seeds(window, fixed, samples, unit_of_length(area))
+
+def place_seeds(marks: Marks) -> Seeds:
+    window, marks = crop_to_box(marks, with_marks=True)
+    samples = fixed = settled(marks)
+    x0, y0, x1, y1 = marks.box or (0, 0, *fixed.shape[::-1])
+    if marks.background is not None:
+        samples = fixed.copy()
+        if marks.box_label is not None:
+            _guess(samples, marks.box_label, core(samples.shape, (x0, y0, x1, y1)))
+        _guess(samples, marks.background, border(samples.shape))
+    return Seeds(window, fixed, samples, unit_of_length((x1 - x0) * (y1 - y0)))

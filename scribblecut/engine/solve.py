@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from scribblecut.engine.backends import load_backend, resolve_device
@@ -12,11 +13,12 @@ from scribblecut.methods import METHODS
 from scribblecut.methods.base import Parameters
 from scribblecut.result import Result
 
-__all__ = ["resolve_device", "solve"]
+__all__ = ["Solver", "resolve_device", "solve"]
 
-# Each has `segment(backend, image, marks, parameters, clock) -> Solution`, and loads on first use.
+# Each loads on first use. It has `segment(backend, image, marks, parameters, clock) -> Solution`,
+# but for `auto`, whose `Canvas` keeps its work on the image for further prompts.
 _MODULES = {
-    "auto": "lellmann",
+    "auto": "auto",
     "lellmann": "lellmann",
     "chambolle": "chambolle",
     "alpha-expansion": "expansion",
@@ -24,19 +26,39 @@ _MODULES = {
 }
 
 
+class Solver:
+    """Labels one H x W x 3 RGB image of uint8, uint16 or float32. Arguments are not checked."""
+
+    def __init__(
+        self, image: NDArray[Any], method: str, device: str, parameters: Parameters
+    ) -> None:
+        self._backend = load_backend(
+            resolve_device(device if METHODS[method].runs_on_gpu else "cpu")
+        )
+        self._module = import_module(f"{__package__}.{_MODULES[method]}")
+        self._image, self._method, self._parameters = image, method, parameters
+        self._canvas = self._module.Canvas(self._backend, image) if method == "auto" else None
+
+    def solve(self, marks: Marks, last: NDArray[np.uint8] | None = None) -> Result:
+        """`auto` corrects the `last` labels, if given. The other methods start afresh."""
+        clock = Clock()
+        if self._canvas is not None:
+            solution = self._canvas.solve(marks, self._parameters, clock, last)
+        else:
+            solution = self._module.segment(
+                self._backend, self._image, marks, self._parameters, clock
+            )
+        clock.lap("solve")
+        return Result(
+            **vars(solution),
+            label_ids=tuple(range(marks.count)),
+            method=self._method,
+            device=self._backend.name,
+            timings=clock.timings,
+        )
+
+
 def solve(
     image: NDArray[Any], marks: Marks, method: str, device: str, parameters: Parameters
 ) -> Result:
-    """Label an H x W x 3 RGB image of uint8, uint16 or float32. The arguments are not checked."""
-    backend = load_backend(resolve_device(device if METHODS[method].runs_on_gpu else "cpu"))
-    module = import_module(f"{__package__}.{_MODULES[method]}")
-    clock = Clock()
-    solution = module.segment(backend, image, marks, parameters, clock)
-    clock.lap("solve")
-    return Result(
-        **vars(solution),
-        label_ids=tuple(range(marks.count)),
-        method="lellmann" if method == "auto" else method,
-        device=backend.name,
-        timings=clock.timings,
-    )
+    return Solver(image, method, device, parameters).solve(marks)

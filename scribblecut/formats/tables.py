@@ -14,7 +14,10 @@ def histogram(pixels: Pixels) -> Pixels:
 
 def values_in(pixels: Pixels) -> list[int]:
     """The values that occur, ascending."""
-    values: list[int] = np.flatnonzero(histogram(pixels)).tolist()
+    flat = pixels.ravel()
+    # Maps are mostly long runs, which a histogram is slow at, so only their ends are counted.
+    ends = np.append(flat[:-1][flat[:-1] != flat[1:]], flat[-1])
+    values: list[int] = np.flatnonzero(histogram(ends)).tolist()
     return values
 
 

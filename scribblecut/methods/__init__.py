@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from scribblecut import limits
 from scribblecut.errors import InvalidParameterError, LimitExceededError
+from scribblecut.methods.auto import AUTO
 from scribblecut.methods.base import Parameters
 from scribblecut.methods.expansion import ALPHA_EXPANSION
 from scribblecut.methods.mean_shift import MEAN_SHIFT
@@ -13,12 +14,16 @@ from scribblecut.methods.potts import CHAMBOLLE, LELLMANN
 
 DEVICES = ("auto", "cpu", "gpu")
 METHODS = {
-    "auto": LELLMANN,
+    "auto": AUTO,
     "lellmann": LELLMANN,
     "chambolle": CHAMBOLLE,
     "alpha-expansion": ALPHA_EXPANSION,
     "mean-shift": MEAN_SHIFT,
 }
+
+
+def _parameter_names(method: str) -> list[str]:
+    return [spec.name for spec in fields(METHODS[method].parameters)]
 
 
 def check_method(method: str, device: str, given: Mapping[str, object]) -> Parameters:
@@ -29,12 +34,14 @@ def check_method(method: str, device: str, given: Mapping[str, object]) -> Param
         raise InvalidParameterError(f"device is {device!r}; choose from {', '.join(DEVICES)}")
     if device == "gpu" and not METHODS[method].runs_on_gpu:
         raise InvalidParameterError(f"{method} runs on the CPU only; use device 'auto' or 'cpu'")
-    names = [spec.name for spec in fields(METHODS[method].parameters)]
+    names = _parameter_names(method)
     for name in given:
         if name not in names:
             hint = "".join(f" (did you mean {near}?)" for near in get_close_matches(name, names, 1))
+            others = [other for other in METHODS if name in _parameter_names(other)]
+            elsewhere = f". {name} is for the method {' or '.join(others)}" if others else ""
             raise InvalidParameterError(
-                f"{method} has no parameter {name!r}{hint}; it has {', '.join(names)}"
+                f"{method} has no parameter {name!r}{hint}; it has {', '.join(names)}{elsewhere}"
             )
     return METHODS[method].parameters(**given)
 

@@ -46,7 +46,7 @@ class _MethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Method.ValueTy
     DESCRIPTOR: _descriptor.EnumDescriptor
     METHOD_UNSPECIFIED: _Method.ValueType  # 0
     METHOD_AUTO: _Method.ValueType  # 1
-    """The service chooses."""
+    """Fitted evidence in a Potts partition, coarse to fine. The most accurate, and the fastest."""
     METHOD_LELLMANN: _Method.ValueType  # 2
     """Lellmann's relaxation of the Potts model, by a primal-dual solver."""
     METHOD_CHAMBOLLE: _Method.ValueType  # 3
@@ -60,7 +60,7 @@ class Method(_Method, metaclass=_MethodEnumTypeWrapper): ...
 
 METHOD_UNSPECIFIED: Method.ValueType  # 0
 METHOD_AUTO: Method.ValueType  # 1
-"""The service chooses."""
+"""Fitted evidence in a Potts partition, coarse to fine. The most accurate, and the fastest."""
 METHOD_LELLMANN: Method.ValueType  # 2
 """Lellmann's relaxation of the Potts model, by a primal-dual solver."""
 METHOD_CHAMBOLLE: Method.ValueType  # 3
@@ -288,6 +288,7 @@ class Prompts(_message.Message):
     """The id of the box's object. The default is 2."""
     background: _builtins.int
     """The id of what lies outside the box, or of everything else when only one label is marked.
+    Name it with several labels too, if it is everything but some objects: as for negative clicks.
     The default is 1, or 0 where 1 is the object's own id.
     """
     @_builtins.property
@@ -433,6 +434,7 @@ class Parameters(_message.Message):
     COLOUR_RADIUS_FIELD_NUMBER: _builtins.int
     MIN_REGION_SIZE_FIELD_NUMBER: _builtins.int
     DOUBLING_THRESHOLD_FIELD_NUMBER: _builtins.int
+    BOUNDARY_WEIGHT_FIELD_NUMBER: _builtins.int
     smoothness: _builtins.float
     """Cost of a boundary per unit of length. Larger gives shorter boundaries."""
     edge_sensitivity: _builtins.float
@@ -463,6 +465,8 @@ class Parameters(_message.Message):
     """Smaller mean-shift regions join a neighbour."""
     doubling_threshold: _builtins.float
     """A smaller colour margin between marked regions is doubled, in CIELab units."""
+    boundary_weight: _builtins.float
+    """Cost of a boundary in METHOD_AUTO, as a multiple of the usual. Larger gives smoother ones."""
     def __init__(
         self,
         *,
@@ -481,11 +485,14 @@ class Parameters(_message.Message):
         colour_radius: _builtins.float | None = ...,
         min_region_size: _builtins.int | None = ...,
         doubling_threshold: _builtins.float | None = ...,
+        boundary_weight: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_colour_bandwidth", b"_colour_bandwidth", "_colour_radius", b"_colour_radius", "_confidence", b"_confidence", "_connectivity", b"_connectivity", "_doubling_threshold", b"_doubling_threshold", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_min_region_size", b"_min_region_size", "_neighbour_rank", b"_neighbour_rank", "_smoothness", b"_smoothness", "_soft_labels", b"_soft_labels", "_space_varying", b"_space_varying", "_spatial_bandwidth", b"_spatial_bandwidth", "_spatial_radius", b"_spatial_radius", "_tolerance", b"_tolerance", "colour_bandwidth", b"colour_bandwidth", "colour_radius", b"colour_radius", "confidence", b"confidence", "connectivity", b"connectivity", "doubling_threshold", b"doubling_threshold", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "min_region_size", b"min_region_size", "neighbour_rank", b"neighbour_rank", "smoothness", b"smoothness", "soft_labels", b"soft_labels", "space_varying", b"space_varying", "spatial_bandwidth", b"spatial_bandwidth", "spatial_radius", b"spatial_radius", "tolerance", b"tolerance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_boundary_weight", b"_boundary_weight", "_colour_bandwidth", b"_colour_bandwidth", "_colour_radius", b"_colour_radius", "_confidence", b"_confidence", "_connectivity", b"_connectivity", "_doubling_threshold", b"_doubling_threshold", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_min_region_size", b"_min_region_size", "_neighbour_rank", b"_neighbour_rank", "_smoothness", b"_smoothness", "_soft_labels", b"_soft_labels", "_space_varying", b"_space_varying", "_spatial_bandwidth", b"_spatial_bandwidth", "_spatial_radius", b"_spatial_radius", "_tolerance", b"_tolerance", "boundary_weight", b"boundary_weight", "colour_bandwidth", b"colour_bandwidth", "colour_radius", b"colour_radius", "confidence", b"confidence", "connectivity", b"connectivity", "doubling_threshold", b"doubling_threshold", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "min_region_size", b"min_region_size", "neighbour_rank", b"neighbour_rank", "smoothness", b"smoothness", "soft_labels", b"soft_labels", "space_varying", b"space_varying", "spatial_bandwidth", b"spatial_bandwidth", "spatial_radius", b"spatial_radius", "tolerance", b"tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_colour_bandwidth", b"_colour_bandwidth", "_colour_radius", b"_colour_radius", "_confidence", b"_confidence", "_connectivity", b"_connectivity", "_doubling_threshold", b"_doubling_threshold", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_min_region_size", b"_min_region_size", "_neighbour_rank", b"_neighbour_rank", "_smoothness", b"_smoothness", "_soft_labels", b"_soft_labels", "_space_varying", b"_space_varying", "_spatial_bandwidth", b"_spatial_bandwidth", "_spatial_radius", b"_spatial_radius", "_tolerance", b"_tolerance", "colour_bandwidth", b"colour_bandwidth", "colour_radius", b"colour_radius", "confidence", b"confidence", "connectivity", b"connectivity", "doubling_threshold", b"doubling_threshold", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "min_region_size", b"min_region_size", "neighbour_rank", b"neighbour_rank", "smoothness", b"smoothness", "soft_labels", b"soft_labels", "space_varying", b"space_varying", "spatial_bandwidth", b"spatial_bandwidth", "spatial_radius", b"spatial_radius", "tolerance", b"tolerance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_boundary_weight", b"_boundary_weight", "_colour_bandwidth", b"_colour_bandwidth", "_colour_radius", b"_colour_radius", "_confidence", b"_confidence", "_connectivity", b"_connectivity", "_doubling_threshold", b"_doubling_threshold", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_min_region_size", b"_min_region_size", "_neighbour_rank", b"_neighbour_rank", "_smoothness", b"_smoothness", "_soft_labels", b"_soft_labels", "_space_varying", b"_space_varying", "_spatial_bandwidth", b"_spatial_bandwidth", "_spatial_radius", b"_spatial_radius", "_tolerance", b"_tolerance", "boundary_weight", b"boundary_weight", "colour_bandwidth", b"colour_bandwidth", "colour_radius", b"colour_radius", "confidence", b"confidence", "connectivity", b"connectivity", "doubling_threshold", b"doubling_threshold", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "min_region_size", b"min_region_size", "neighbour_rank", b"neighbour_rank", "smoothness", b"smoothness", "soft_labels", b"soft_labels", "space_varying", b"space_varying", "spatial_bandwidth", b"spatial_bandwidth", "spatial_radius", b"spatial_radius", "tolerance", b"tolerance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__boundary_weight: _TypeAlias = _typing.Literal["boundary_weight"]  # noqa: Y015
+    _WhichOneofArgType__boundary_weight: _TypeAlias = _typing.Literal["_boundary_weight", b"_boundary_weight"]  # noqa: Y015
     _WhichOneofReturnType__colour_bandwidth: _TypeAlias = _typing.Literal["colour_bandwidth"]  # noqa: Y015
     _WhichOneofArgType__colour_bandwidth: _TypeAlias = _typing.Literal["_colour_bandwidth", b"_colour_bandwidth"]  # noqa: Y015
     _WhichOneofReturnType__colour_radius: _TypeAlias = _typing.Literal["colour_radius"]  # noqa: Y015
@@ -516,6 +523,8 @@ class Parameters(_message.Message):
     _WhichOneofArgType__spatial_radius: _TypeAlias = _typing.Literal["_spatial_radius", b"_spatial_radius"]  # noqa: Y015
     _WhichOneofReturnType__tolerance: _TypeAlias = _typing.Literal["tolerance"]  # noqa: Y015
     _WhichOneofArgType__tolerance: _TypeAlias = _typing.Literal["_tolerance", b"_tolerance"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__boundary_weight) -> _WhichOneofReturnType__boundary_weight | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__colour_bandwidth) -> _WhichOneofReturnType__colour_bandwidth | None: ...
     @_typing.overload

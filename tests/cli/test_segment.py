@@ -41,9 +41,10 @@ def pixels(path):
 
 def test_options_reach_the_solver(command, capsys):
     prompts = ["--click", "3:5,5", "--stroke", "300: 28,24; 36.5,24", "--diameter", "3"]
-    assert command("image.png", "-o", "[red]out.png", *prompts, "--max-iterations", "2") == 0
+    solver = ["--method", "lellmann", "--max-iterations", "2"]
+    assert command("image.png", "-o", "[red]out.png", *prompts, *solver) == 0
     strokes = [Stroke(3, [(5, 5)], 3), Stroke(300, [(28, 24), (36.5, 24)], 3)]
-    expected = scribblecut.segment(IMAGE, strokes=strokes, max_iterations=2)
+    expected = scribblecut.segment(IMAGE, strokes=strokes, method="lellmann", max_iterations=2)
     np.testing.assert_array_equal(pixels("[red]out.png"), expected.labels)
     line = capsys.readouterr().out
     assert line.startswith("[red]out.png: 64 x 48, labels 3, 300;")
@@ -70,7 +71,7 @@ def test_a_box_as_people_type_it(command, box):
         ("image.png -o out.png --click 1:2,3 --server http://localhost", "host:port"),
         ("image.png -o out.png --box 1,2,3", "x0,y0,x1,y1"),
         ("image.png -o out.png --click 2,3", "a colon"),
-        ("image.png -o out.png --click 1:2,3 --smoothness -1", "smoothness is -1"),
+        ("image.png -o out.png --click 1:2,3 --boundary-weight -1", "boundary_weight is -1"),
         ("image.png -o out.png --click 1:2,3 --method magic", "choose from"),
     ],
 )

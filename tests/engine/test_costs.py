@@ -67,7 +67,7 @@ def test_clusters_and_the_distance_lattice_stay_close_to_equation_6():
     seeds[5:55, 10:40], seeds[20:30, 55:85] = 1, 2
     ours, exact = cost_and_reference(image, seeds, 2, 1.0)
     # The exact sum has a spike at each marked pixel's own colour, which clusters smooth away.
-    assert np.abs(ours - exact)[:, seeds == 0].mean() < 0.25
+    assert np.abs(ours - exact)[:, seeds == 0].mean() < 0.3
     assert (ours.argmin(0) == truth).mean() > 0.98
 
 

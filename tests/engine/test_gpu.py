@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 from scribblecut import engine
-from scribblecut.engine import potts, primal_dual, solve
+from scribblecut.engine import auto, potts, primal_dual, solve
+from scribblecut.engine.auto import scene, weights
 from scribblecut.engine.backends import load_backend, resolve_device
 from scribblecut.engine.chambolle import CHAMBOLLE
 from scribblecut.engine.colour import to_lab
@@ -19,6 +20,7 @@ from scribblecut.engine.grid import Grid
 from scribblecut.engine.lellmann import LELLMANN
 from scribblecut.engine.seeds import place_seeds
 from scribblecut.errors import DeviceUnavailableError
+from scribblecut.methods.auto import AutoParameters
 from scribblecut.methods.potts import PrimalDualParameters
 from tests.engine import reference
 from tests.engine.scenes import problem_of, random_terms, stripes, until
@@ -48,6 +50,37 @@ def runs(gpu):
                 both.append(solve.solve(image, marks, method, "cpu", parameters))
             results[method] = (*both, gpu.downloads)
     return results
+
+
+@pytest.fixture(scope="module")
+def auto_runs(gpu, tmp_path_factory):
+    """The default method on each back end, on 8 x 8 cells and with eight channels a layer."""
+    narrow = {
+        network: {
+            name: (filters[:8, : None if name == "down0a" else 8], biases[:8])
+            for name, (filters, biases) in weights.read_layers(weights.FILE, network).items()
+        }
+        for network in ("image", "label")
+    }
+    image, marks, _ = stripes(20, 22, 2)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(weights, "FILE", tmp_path_factory.mktemp("weights") / "narrow.npz")
+        weights.write_weights(weights.FILE, narrow)
+        patch.setattr(scene, "CELLS", 64)
+        patch.setattr(auto.evidence, "_ROUNDS", 2)
+        both = []
+        for backend in (gpu.backend, load_backend("cpu")):
+            patch.setattr(solve, "load_backend", lambda _, chosen=backend: chosen)
+            both.append(solve.solve(image, marks, "auto", "cpu", AutoParameters(confidence=True)))
+    return both
+
+
+def test_a_stepped_job_of_the_default_method_matches_the_cpu(auto_runs):
+    on_gpu, on_cpu = auto_runs
+    assert (on_gpu.device, on_cpu.device) == ("gpu", "cpu")
+    np.testing.assert_array_equal(on_gpu.labels, on_cpu.labels)
+    np.testing.assert_allclose(on_gpu.confidence, on_cpu.confidence, atol=1e-3)
+    assert on_gpu.energy == pytest.approx(on_cpu.energy, rel=1e-2)
 
 
 @pytest.mark.parametrize("method", RELAXATIONS)
@@ -91,7 +124,8 @@ def all_kernels():
     """Every function in the engine that a back end can launch."""
     modules = [
         importlib.import_module(found.name)
-        for found in pkgutil.iter_modules(engine.__path__, f"{engine.__name__}.")
+        for package in (engine, auto)
+        for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
     ]
     return {
         function
@@ -140,7 +174,8 @@ def compile_for_sm90(kernels):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the CUDA compiler is installed on Linux only")
-def test_every_kernel_compiles_for_sm90_in_single_precision_and_without_atomics(gpu, runs):
+@pytest.mark.usefixtures("runs", "auto_runs")
+def test_every_kernel_compiles_for_sm90_in_single_precision_and_without_atomics(gpu):
     for dtype in (np.uint16, np.float32):
         to_lab(Grid(gpu.backend, 1, 2), np.arange(6, dtype=dtype).reshape(1, 2, 3))
     assert {kernel for kernel, _ in gpu.launches} == all_kernels()

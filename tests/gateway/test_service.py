@@ -52,8 +52,12 @@ BAD = {
     "no brush": (request(prompts=clicks([1], diameter_pixels=0)), "INVALID_PROMPT", "diameter"),
     "negative label": (request(prompts=clicks([-1])), "INVALID_PROMPT", "-1"),
     "too many labels": (request(prompts=clicks(range(1, 70))), "LIMIT_EXCEEDED", "64"),
-    "out of range": (request(parameters={"smoothness": -1}), "INVALID_PARAMETER", "smoothness"),
-    "not a number": (request(parameters={"tolerance": float("nan")}), "INVALID_PARAMETER", "nan"),
+    "out of range": (request(parameters={"boundary_weight": -1}), "INVALID_PARAMETER", "-1"),
+    "not a number": (
+        request(parameters={"boundary_weight": float("nan")}),
+        "INVALID_PARAMETER",
+        "nan",
+    ),
     "unknown method": (request(method=99), "INVALID_PARAMETER", "lellmann"),
     "unknown parameter": (
         request(parameters=pb.Parameters.FromString(b"\xf8\x06\x01")),
@@ -84,7 +88,7 @@ def test_an_image_and_a_box_are_enough(channel):
     response = SegmentationServiceStub(channel).Segment(request(), timeout=60)
     assert list(response.label_ids) == [1, 2]
     assert len(response.labels.samples) == 64
-    assert response.diagnostics.method == pb.METHOD_LELLMANN
+    assert response.diagnostics.method == pb.METHOD_AUTO
 
 
 def test_a_stack_with_a_warm_worker_is_ready_and_healthy(stack, channel):
@@ -104,7 +108,7 @@ def test_reflection_describes_the_service(channel):
 
 def test_metrics_count_each_call_and_time_each_stage(stack, client, channel):
     def read():
-        url, ran = stack.http_url, {"method": "lellmann", "device": "cpu"}
+        url, ran = stack.http_url, {"method": "auto", "device": "cpu"}
         return [
             metric(url, "scribblecut_requests_total", outcome="OK", method="auto"),
             metric(url, "scribblecut_requests_total", outcome="INVALID_PROMPT"),

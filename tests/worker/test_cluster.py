@@ -83,7 +83,13 @@ def cluster(tmp_path_factory):
 def slow():
     """Options under which NOISE takes long enough to be interrupted, and the labels they give."""
     for iterations in (1000 * 2**n for n in range(7)):
-        options = {"device": "cpu", "smoothness": 20, "tolerance": 0, "max_iterations": iterations}
+        options = {
+            "method": "lellmann",
+            "device": "cpu",
+            "smoothness": 20,
+            "tolerance": 0,
+            "max_iterations": iterations,
+        }
         result = scribblecut.segment(*NOISE, **options)
         # The first solve may include compiling.
         if iterations > 1000 and result.timings["solve"] > 0.4:

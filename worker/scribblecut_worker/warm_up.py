@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -29,7 +30,7 @@ def warm_up(device: str) -> None:
                 pipeline.run(build_request(image, strokes=strokes[:2], method=name, device=device))
             for prompt in prompts:
                 pipeline.run(build_request(eight_bit, method=name, device=device, **prompt))
-            extras = {
+            extras: dict[str, Any] = {
                 spec.name: True for spec in fields(method.parameters) if spec.default is False
             }
             pipeline.run(

@@ -53,11 +53,6 @@ def _to_lab(backend: Backend, black: float, white: float, rgb: NDArray[Any]) -> 
     return grid, lab
 
 
-def _rows(grid: Grid, lab: Array) -> Array:
-    """The planes as 3 x rows x pitch, where the image starts in row 1."""
-    return lab.reshape(3, -1, grid.pitch)
-
-
 @jit
 def _measure(ids: Array, lab: Array, count: int) -> Array:
     moments = np.zeros((count, 5), np.float64)
@@ -65,7 +60,7 @@ def _measure(ids: Array, lab: Array, count: int) -> Array:
         for x in range(ids.shape[1]):
             i, squares = ids[y, x], 0.0
             for c in range(3):
-                value = np.float64(lab[c, y + 1, x])
+                value = np.float64(lab[c, y, x])
                 moments[i, c + 1] += value
                 squares += value * value
             moments[i, 0] += 1
@@ -106,7 +101,7 @@ def _snap(coarse: Array, modes: Array, lab: Array, top: int, height: int, band: 
                 for u in range(u0, u1 + 1):
                     apart = np.float32(0)
                     for c in range(3):
-                        apart += (lab[c, y + 1, x] - modes[v, u, c]) ** 2
+                        apart += (lab[c, y, x] - modes[v, u, c]) ** 2
                     if apart < best:
                         best, band[y, x] = apart, coarse[v, u]
 
@@ -145,7 +140,7 @@ def _enlarge(
     ids, rows = np.empty((height, width), np.int32), max(1, _BAND // width)
     areas = np.zeros(len(coarse.graph))
     for top in range(0, height, rows):
-        lab = _rows(*convert(image[top : top + rows]))
+        lab = Grid.download(*convert(image[top : top + rows]))
         _snap(coarse.ids, modes, lab, top, height, ids[top : top + rows])
         areas += np.bincount(ids[top : top + rows].ravel(), minlength=len(areas))
     relief = cv2.resize(coarse.relief, (width, height), interpolation=cv2.INTER_LINEAR)
@@ -164,7 +159,7 @@ def find_regions(
 
     ids = plateaus(modes, _SAME_MODE * reach)
     count = int(ids.max()) + 1
-    graph = Graph(_measure(ids, _rows(grid, lab), count), touching(ids, count))
+    graph = Graph(_measure(ids, grid.download(lab), count), touching(ids, count))
     groups, graph = fuse(graph, _FUSION * reach, min_size * (unit / factor) ** 2)
     regions = Regions(groups.take(ids), graph, _relief(modes, 1 / (_RELIEF_STEP * reach)))
     return regions if factor == 1 else _enlarge(regions, modes, image, convert)

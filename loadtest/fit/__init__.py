@@ -1,0 +1,1 @@
+"""Fits the two small networks of the default method. See docs/auto.md."""

@@ -1,0 +1,51 @@
+"""Fit the default method's networks, on one thread and from a seed. It needs PyTorch."""
+
+import argparse
+import os
+from pathlib import Path
+
+# Examples come in many shapes, and oneDNN would otherwise build its kernels again for each.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "30000")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "30000")
+
+import numpy as np
+import torch
+
+from loadtest.cases import load_cases
+from loadtest.fit.folds import HELD_OUT, SETS, is_held_out
+from loadtest.fit.losses import image_loss, label_loss
+from loadtest.fit.networks import UNet, fit
+from loadtest.timing import use_one_thread
+from scribblecut.engine.auto import weights
+from scribblecut.engine.auto.cues import CUES
+from scribblecut.engine.auto.network import Network
+from scribblecut.engine.backends import load_backend
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of benchmark sets")
+    parser.add_argument("--hold-out", choices=HELD_OUT, default="nothing")
+    parser.add_argument("--output", type=Path, default=weights.FILE)
+    parser.add_argument("--steps-per-case", type=float, default=15, help="of the label network")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    use_one_thread()
+    torch.set_num_threads(1)
+    torch.manual_seed(options.seed)
+    rng = np.random.default_rng(options.seed)
+    cases = [case for name in SETS for case in load_cases(options.data / name)]
+    cases = [case for case in cases if not is_held_out(case, options.hold_out)]
+    print(f"fitting on {len(cases)} cases", flush=True)
+    steps = round(options.steps_per_case * len(cases))
+
+    image = UNet(3, (8, 24, 40, 48), top_side=3, heads=2)
+    fit(image, image_loss(image, cases, rng), steps // 3, batch=4)
+    describe = Network(load_backend("cpu"), image.layers())
+    label = UNet(CUES, (16, 24, 40, 48), top_side=1, heads=1)
+    fit(label, label_loss(label, describe, cases, rng), steps, batch=4)
+    weights.write_weights(options.output, {"image": image.layers(), "label": label.layers()})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""One image, and what was computed from it for earlier prompts. Keeping that changes no answer."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from scribblecut.engine.auto.clicks import heed_clicks
+from scribblecut.engine.auto.cues import add_estimate, prompt_cues, seed_costs
+from scribblecut.engine.auto.edits import plan_edit, shares_of
+from scribblecut.engine.auto.evidence import confidence_in, label_costs, read_cues
+from scribblecut.engine.auto.hints import Hints, gather_hints
+from scribblecut.engine.auto.partition import partition
+from scribblecut.engine.auto.refine import to_full_size
+from scribblecut.engine.auto.scene import Floats, Scene, Window, grid_shape, prepare
+from scribblecut.engine.auto.tiles import Bytes
+from scribblecut.engine.auto.weights import load_network
+from scribblecut.engine.backends import Backend
+from scribblecut.engine.clock import Clock
+from scribblecut.engine.marks import Marks
+from scribblecut.engine.problem import Solution
+from scribblecut.engine.seeds import crop_to_box
+from scribblecut.methods.auto import AutoParameters
+
+
+class Canvas:
+    """The image is H x W x 3, and must not change while the canvas is in use."""
+
+    def __init__(self, backend: Backend, image: NDArray[Any]) -> None:
+        self.backend = backend
+        self._image = image
+        self._window: Window | None = None
+        self._scene: Scene
+        self._seed_costs: dict[bytes, Floats] = {}
+
+    def _look_at(self, window: Window) -> Scene:
+        if window != self._window:
+            image = np.ascontiguousarray(self._image[window])
+            network = load_network(self.backend, "image")
+            self._scene = prepare(self.backend, image, network, grid_shape(*image.shape[:2]))
+            self._window, self._seed_costs = window, {}
+        return self._scene
+
+    def _costs_from_seeds(self, hints: Hints) -> Floats:
+        """Only a label whose seeds have changed is measured again."""
+        keys, kept = [seeds.tobytes() for seeds in hints.seeds], self._seed_costs
+        self._seed_costs = {
+            key: kept[key] if key in kept else seed_costs(self._scene, seeds)
+            for key, seeds in zip(keys, hints.seeds, strict=True)
+        }
+        return np.array([self._seed_costs[key] for key in keys])
+
+    def solve(
+        self, marks: Marks, parameters: AutoParameters, clock: Clock, last: Bytes | None = None
+    ) -> Solution:
+        """Label the image or, given the `last` labels, correct them around marks that differ."""
+        window, inside = crop_to_box(marks)
+        if marks.box is None or marks.background is None or marks.box_label is None:
+            return self._solve_window(window, marks, parameters, clock, last)
+
+        # A label that is marked only far outside the box does not compete within it.
+        roles = marks.background, marks.box_label
+        present = np.union1d(np.unique(inside.pixels[inside.pixels != 0]) - 1, roles).astype(
+            np.uint8
+        )
+        background, box_label = np.searchsorted(present, roles).tolist()
+        numbers = np.full(256, background, np.uint8)
+        numbers[present] = range(len(present))
+        pixels = np.append(np.uint8(0), numbers + 1)[inside.pixels]
+        inside = Marks(pixels, len(present), inside.box, box_label, background)
+        before = None if last is None else numbers[last[window]]
+        solution = self._solve_window(window, inside, parameters, clock, before)
+
+        labels = np.full(marks.pixels.shape, marks.background, np.uint8)
+        labels[window] = present[solution.labels]
+        x0, y0, x1, y1 = marks.box
+        if last is None and not (labels[y0:y1, x0:x1] == marks.box_label).any():
+            labels[y0:y1, x0:x1] = marks.box_label  # A box says that there is an object.
+        cv2.copyTo(marks.pixels - np.uint8(1), marks.pixels, labels)
+        confidence = None
+        if solution.confidence is not None:
+            confidence = np.ones(labels.shape, np.float32)
+            confidence[window] = solution.confidence
+        return replace(solution, labels=labels, confidence=confidence)
+
+    def _solve_window(
+        self,
+        window: Window,
+        marks: Marks,
+        parameters: AutoParameters,
+        clock: Clock,
+        last: Bytes | None,
+    ) -> Solution:
+        """The marks, the last labels and the answer are all of the window alone."""
+        scene = self._look_at(window)
+        clock.lap("image")
+
+        hints = gather_hints(marks, scene.grid.height, scene.grid.width)
+        from_seeds = self._costs_from_seeds(hints)
+        cues, heed = (
+            prompt_cues(scene, hints, from_seeds),
+            partial(heed_clicks, scene, hints, from_seeds),
+        )
+        if last is None:
+            costs, edit = label_costs(scene, hints, cues, heed), None
+        else:
+            shares = shares_of(last, marks.count, scene)
+            add_estimate(cues, scene, hints, shares)
+            costs, edit = plan_edit(scene, marks, last, shares, cues, heed)
+        clock.lap("costs")
+
+        solution = partition(scene, marks, costs, parameters.boundary_weight, edit)
+        solution = to_full_size(scene, marks, solution, parameters.boundary_weight, edit)
+        if not parameters.confidence:
+            return solution
+        costs = costs if edit is None else read_cues(scene, cues)
+        return replace(solution, confidence=confidence_in(solution.labels, costs, marks))

@@ -1,0 +1,13 @@
+"""Run-length coding, for maps of labels and marks."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def runs_of(array: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The values and lengths that `numpy.repeat` turns back into the flattened array."""
+    flat = array.ravel()
+    ends = np.append(np.flatnonzero(flat[1:] != flat[:-1]), flat.size - 1)
+    return flat[ends], np.diff(ends, prepend=-1)
