@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from scribblecut.errors import SetupError
 from scribblecut.serve.processes import die_with_parent, module_command
@@ -24,9 +25,13 @@ class Stack:
     data_dir: Path
     process: subprocess.Popen[str]
 
+    @property
+    def redis_url(self) -> str:
+        return f"unix://{self.data_dir}/redis/redis.sock"
+
 
 @contextlib.contextmanager
-def running_stack(device: str = "cpu", workers: int = 1) -> Iterator[Stack]:
+def running_stack(device: str = "cpu", workers: int = 1, **settings: object) -> Iterator[Stack]:
     """Start the service with `workers` warm workers, all on `device`, and stop it afterwards."""
     counts = {"cpu": (workers, 0), "gpu": (0, workers)}[device]
     with (
@@ -35,17 +40,21 @@ def running_stack(device: str = "cpu", workers: int = 1) -> Iterator[Stack]:
             "serve",
             *("--grpc-port=0", "--http-port=0", f"--data-dir={data_dir}"),
             *(f"--cpu-workers={counts[0]}", f"--gpu-workers={counts[1]}"),
+            **settings,
         ) as process,
     ):
         yield Stack(*read_addresses(process, READY), Path(data_dir), process)
 
 
 @contextlib.contextmanager
-def started(*arguments: str, stderr: int | None = None) -> Iterator[subprocess.Popen[str]]:
-    """Run a `scribblecut` command, deaf to the caller's own settings, and stop it afterwards."""
+def started(
+    *arguments: str, stderr: Any = None, **settings: object
+) -> Iterator[subprocess.Popen[str]]:
+    """Run a `scribblecut` command with these settings and no others, and stop it afterwards."""
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("SCRIBBLECUT_")}
     with subprocess.Popen(
         [*module_command("scribblecut"), *arguments],
-        env={k: v for k, v in os.environ.items() if not k.startswith("SCRIBBLECUT_")},
+        env=environment | {f"SCRIBBLECUT_{k.upper()}": str(v) for k, v in settings.items()},
         stdout=subprocess.PIPE,
         stderr=stderr,
         text=True,

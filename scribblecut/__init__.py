@@ -7,21 +7,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from scribblecut.client import Client
+    from scribblecut.client import AsyncClient, Client, Tls
     from scribblecut.errors import ScribblecutError
     from scribblecut.pipeline import segment
     from scribblecut.prompts import Stroke
     from scribblecut.result import Result
     from scribblecut.session import Session
 
-__all__ = ["Client", "Result", "ScribblecutError", "Session", "Stroke", "segment"]
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Result",
+    "ScribblecutError",
+    "Session",
+    "Stroke",
+    "Tls",
+    "segment",
+]
 
 _MODULES = {
+    "AsyncClient": "client",
     "Client": "client",
     "Result": "result",
     "ScribblecutError": "errors",
     "Session": "session",
     "Stroke": "prompts",
+    "Tls": "client",
     "segment": "pipeline",
 }
 

@@ -31,6 +31,34 @@ class LimitExceededError(ScribblecutError):
     reason = "LIMIT_EXCEEDED"
 
 
+class UnauthenticatedError(ScribblecutError):
+    """The service wants an API key, and the call has none or a wrong one."""
+
+    reason = "UNAUTHENTICATED"
+
+
+class NotFoundError(ScribblecutError):
+    """The image, session or job has expired, was deleted, or belongs to another API key."""
+
+    reason = "NOT_FOUND"
+
+
+class ConflictError(ScribblecutError):
+    """An idempotency key came with another request, or another stream took the session over."""
+
+    reason = "CONFLICT"
+
+
+class OverloadedError(ScribblecutError):
+    """The service holds too much work or data. Try again after `retry_after` seconds."""
+
+    reason = "OVERLOADED"
+
+    def __init__(self, message: str, retry_after: float = 1.0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 class DeviceUnavailableError(ScribblecutError):
     """The GPU was asked for outright, and there is none."""
 
@@ -43,10 +71,22 @@ class ServiceUnavailableError(ScribblecutError):
     reason = "SERVICE_UNAVAILABLE"
 
 
+class GatewayGoneError(ServiceUnavailableError):
+    """This gateway is stopping or has gone. The client makes the call again by itself."""
+
+    reason = "GATEWAY_GONE"
+
+
 class DeadlineExceededError(ScribblecutError):
-    """The service did not answer within the client's timeout."""
+    """The client's timeout, or a job's deadline, has passed."""
 
     reason = "DEADLINE_EXCEEDED"
+
+
+class JobCancelledError(ScribblecutError):
+    """The job was cancelled before it ended."""
+
+    reason = "JOB_CANCELLED"
 
 
 class JobFailedError(ScribblecutError):

@@ -11,6 +11,7 @@ from scribblecut.engine.marks import Marks
 from scribblecut.engine.solve import Solver
 from scribblecut.errors import JobFailedError
 from scribblecut.formats.images import read_image
+from scribblecut.handles import Handle
 from scribblecut.methods import check_memory, check_method
 from scribblecut.prompts import Stroke
 from scribblecut.rasterise import rasterise, restore_ids
@@ -65,39 +66,45 @@ def segment(
         device=device,
         **parameters,
     )
-    return _run_checked(request)
+    return run_checked(request)
 
 
 def run(request: Request) -> Result:
     """Check and solve a request."""
     check_request(request)
-    return _run_checked(request)
+    return run_checked(request)
 
 
-def _run_checked(request: Request) -> Result:
-    start = perf_counter()
-    parameters = check_method(request.method, request.device, request.parameters)
-    image = read_image(request.image)
-    height, width = image.shape[:2]
-    marks, ids = rasterise(request, width, height)
-    solver = Solver(image, request.method, request.device, parameters)
-    return solve_marks(solver, request.method, marks, ids, start)
+def new_solver(request: Request) -> Solver:
+    """Decode the request's image."""
+    assert not isinstance(request.image, Handle)
+    return Solver(read_image(request.image), request.method, request.device)
+
+
+def run_checked(
+    request: Request, solver: Solver | None = None, start: float | None = None
+) -> Result:
+    """Solve a checked request, perhaps with a solver that already has its image."""
+    start = start or perf_counter()
+    solver = solver or new_solver(request)
+    return solve_marks(solver, request, *rasterise(request, *solver.size), start)
 
 
 def solve_marks(
     solver: Solver,
-    method: str,
+    request: Request,
     marks: Marks,
     ids: tuple[int, ...],
     start: float,
     last: NDArray[np.uint8] | None = None,
 ) -> Result:
     """Solve, and answer in the caller's ids. The time since `start` counts as decoding."""
-    height, width = marks.pixels.shape
-    check_memory(method, width, height, marks.count)
+    width, height = solver.size
+    check_memory(request.method, width, height, marks.count)
+    parameters = check_method(request.method, request.device, request.parameters)
     decoded = perf_counter()
     try:
-        result = solver.solve(marks, last)
+        result = solver.solve(marks, parameters, last)
     except MemoryError as error:  # CuPy's is one too.
         raise JobFailedError(
             f"out of memory at {width} x {height} pixels and {marks.count} labels; "

@@ -89,9 +89,9 @@ def clip_box(box: Box, width: int, height: int) -> Box:
 
 def check_strokes(strokes: Sequence[Stroke], width: int, height: int) -> None:
     """Refuse strokes that are too many to draw, and any that is nowhere near the image."""
-    _check_total("strokes", len(strokes), limits.MAX_STROKES)
-    _check_total("stroke points", sum(len(s.points) for s in strokes), limits.MAX_STROKE_POINTS)
-    _check_total("pixels swept by the brush", sum(map(_swept, strokes)), limits.MAX_BRUSH_AREA)
+    check_total("strokes", len(strokes), limits.MAX_STROKES)
+    check_total("stroke points", sum(len(s.points) for s in strokes), limits.MAX_STROKE_POINTS)
+    check_total("pixels swept by the brush", sum(map(_swept, strokes)), limits.MAX_BRUSH_AREA)
     for index, stroke in enumerate(strokes):
         xs, ys = zip(*stroke.points, strict=True)
         reach = stroke.radius
@@ -133,7 +133,7 @@ def _swept(stroke: Stroke) -> int:
     return int((length + brush * len(stroke.points)) * brush)
 
 
-def _check_total(what: str, total: int, limit: int) -> None:
+def check_total(what: str, total: int, limit: int) -> None:
     if total > limit:
         raise LimitExceededError(
             f"the request has {total:,} {what}; the limit is {limit:,}. "

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from scribblecut import limits
 from scribblecut.errors import LimitExceededError, ScribblecutError
-from scribblecut.runs import runs_of
+from scribblecut.runs import Runs, runs_of
 from scribblecut.v1 import segmentation_pb2 as pb
 
 _SAMPLE_TYPES: dict[int, np.dtype[Any]] = {
@@ -17,18 +17,40 @@ _SAMPLE_TYPES: dict[int, np.dtype[Any]] = {
 }
 
 
+def _write_samples(raster: pb.Raster, samples: NDArray[Any]) -> None:
+    raster.sample_type = pb.SampleType.Value(f"SAMPLE_TYPE_{samples.dtype.name.upper()}")
+    raster.samples = samples.astype(_SAMPLE_TYPES[raster.sample_type], copy=False).tobytes()
+
+
+def write_runs(raster: pb.Raster, runs: Runs, width: int, height: int) -> None:
+    raster.height, raster.width, raster.channels = height, width, 1
+    raster.run_lengths.extend(runs[1].tolist())
+    _write_samples(raster, runs[0])
+
+
 def write_raster(raster: pb.Raster, array: NDArray[Any], *, as_runs: bool = False) -> None:
     """Runs are used only if asked for, and only where they are the shorter form."""
-    raster.height, raster.width, raster.channels = np.atleast_3d(array).shape
-    raster.sample_type = pb.SampleType.Value(f"SAMPLE_TYPE_{array.dtype.name.upper()}")
-    samples = array.astype(_SAMPLE_TYPES[raster.sample_type], copy=False).ravel()
+    height, width, channels = np.atleast_3d(array).shape
+    samples = array.ravel()
     if as_runs and 8 * np.count_nonzero(samples[1:] != samples[:-1]) < samples.size:
-        samples, lengths = runs_of(samples)
-        raster.run_lengths.extend(lengths.tolist())
-    raster.samples = samples.tobytes()
+        write_runs(raster, runs_of(samples), width, height)
+    else:
+        raster.height, raster.width, raster.channels = height, width, channels
+        _write_samples(raster, samples)
 
 
-def read_raster(raster: pb.Raster, field: str, error: type[ScribblecutError]) -> NDArray[Any]:
+def read_runs(raster: pb.Raster) -> Runs:
+    """One channel that the service wrote itself, in either form."""
+    values = np.frombuffer(raster.samples, _SAMPLE_TYPES[raster.sample_type])
+    return (
+        (values, np.array(raster.run_lengths, np.intp)) if raster.run_lengths else runs_of(values)
+    )
+
+
+def read_raster(
+    raster: pb.Raster, field: str, error: type[ScribblecutError], *, headers_only: bool = False
+) -> NDArray[Any]:
+    """With `headers_only`, the array has the right shape and type, and takes no memory."""
     height, width, channels = raster.height, raster.width, raster.channels
     if raster.sample_type not in _SAMPLE_TYPES:
         names = ", ".join(pb.SampleType.keys()[1:])
@@ -55,4 +77,6 @@ def read_raster(raster: pb.Raster, field: str, error: type[ScribblecutError]) ->
         )
     values = np.frombuffer(samples, dtype)
     shape = (height, width) if channels == 1 else (height, width, channels)
+    if headers_only:
+        return np.broadcast_to(dtype.type(0), shape)
     return (values.repeat(lengths) if lengths.size else values).reshape(shape)

@@ -19,6 +19,7 @@ from PIL import Image
 from scribblecut.errors import InvalidPromptError
 from scribblecut.formats import arrays, files
 from scribblecut.formats.arrays import Pixels
+from scribblecut.handles import Handle
 from scribblecut.methods import check_memory, check_method
 from scribblecut.prompts import (
     Box,
@@ -38,12 +39,13 @@ class Request:
     """One image, its prompts, and how to solve it. `scribblecut.segment` explains the fields.
 
     Attributes:
-        image: An encoded file, or H x W (x 1 to 4 channels) of uint8, uint16 or float32.
+        image: An encoded file, or H x W (x 1 to 4 channels) of uint8, uint16 or float32. For the
+            service, it may be a handle.
         scribbles: An encoded file, or H x W of uint8 or uint16.
         parameters: Only those that the caller gave.
     """
 
-    image: bytes | Pixels = field(repr=False)
+    image: bytes | Pixels | Handle = field(repr=False)
     scribbles: bytes | Pixels | None = field(default=None, repr=False)
     strokes: tuple[Stroke, ...] = ()
     box: Box | None = None
@@ -56,7 +58,16 @@ class Request:
 
 
 def build_request(
-    image: Source,
+    image: Source | Handle, scribbles: Source | None = None, **options: Any
+) -> Request:
+    """Turn the arguments of `scribblecut.segment` into a checked request."""
+    request = gather_request(image, scribbles, **options)
+    check_request(request)
+    return request
+
+
+def gather_request(
+    image: Source | Handle,
     scribbles: Source | None = None,
     *,
     strokes: Iterable[Stroke] = (),
@@ -68,12 +79,12 @@ def build_request(
     device: str = "auto",
     **parameters: float,
 ) -> Request:
-    """Turn the arguments of `scribblecut.segment` into a checked request."""
+    """Each argument in its one form. Whether they fit together is left to `check_request`."""
     if not isinstance(unmarked, Integral):
         raise InvalidPromptError(f"unmarked is {reprlib.repr(unmarked)}; give an integer")
-    pixels = load_image(image)
+    pixels = image if isinstance(image, Handle) else load_image(image)
     marks, unmarked = (None, 0) if scribbles is None else _scribbles(scribbles, int(unmarked))
-    request = Request(
+    return Request(
         image=pixels,
         scribbles=marks,
         strokes=_strokes(strokes),
@@ -85,18 +96,25 @@ def build_request(
         device=device,
         parameters=parameters,
     )
-    check_request(request)
-    return request
 
 
-def check_request(request: Request) -> None:
-    """Raise a `ScribblecutError` for whatever is wrong that shows without decoding a pixel."""
+def check_settings(request: Request) -> tuple[int, int]:
+    """Check all that does not depend on the prompts, and return the image's width and height."""
     check_method(request.method, request.device, request.parameters)
-    width, height = _size("image", request.image)
+    width, height = size_of("image", request.image)
+    if request.background is not None:
+        as_label_id("background", request.background)
+    check_memory(request.method, width, height, 2)
+    return width, height
+
+
+def check_request(request: Request) -> tuple[int, int]:
+    """Raise for whatever is wrong that shows without decoding a pixel. Returns the image's size."""
+    width, height = check_settings(request)
     if request.scribbles is None and not request.strokes and request.box is None:
         raise InvalidPromptError("the request has no prompt; give scribbles, strokes or a box")
     if request.scribbles is not None:
-        size = _size("scribbles", request.scribbles)
+        size = size_of("scribbles", request.scribbles)
         if size != (width, height):
             turned = ", after any EXIF rotation" if size == (height, width) else ""
             raise InvalidPromptError(
@@ -105,8 +123,6 @@ def check_request(request: Request) -> None:
             )
     as_label_id("unmarked", request.unmarked)
     as_label_id("box_label", request.box_label)
-    if request.background is not None:
-        as_label_id("background", request.background)
     if request.box is not None:
         clip_box(as_box(request.box), width, height)
         if request.background == request.box_label:
@@ -117,6 +133,7 @@ def check_request(request: Request) -> None:
     labels = max(2, len({stroke.label for stroke in request.strokes}))
     check_label_count(labels)
     check_memory(request.method, width, height, labels)
+    return width, height
 
 
 def read_file(name: files.Field, path: str | os.PathLike[str]) -> bytes:
@@ -128,7 +145,10 @@ def read_file(name: files.Field, path: str | os.PathLike[str]) -> bytes:
         raise files.ERRORS[name](f"{name}: cannot read {str(path)!r}: {cause}") from error
 
 
-def _size(name: files.Field, source: bytes | Pixels) -> tuple[int, int]:
+def size_of(name: files.Field, source: bytes | Pixels | Handle) -> tuple[int, int]:
+    """Width and height as displayed, from the header alone."""
+    if isinstance(source, Handle):
+        return source.size
     if not isinstance(source, bytes):
         return arrays.array_size(name, source)
     picture = files.open_picture(name, source)

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+Runs = tuple[NDArray[Any], NDArray[np.intp]]
 
-def runs_of(array: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+
+def runs_of(array: NDArray[Any]) -> Runs:
     """The values and lengths that `numpy.repeat` turns back into the flattened array."""
     flat = array.ravel()
     ends = np.append(np.flatnonzero(flat[1:] != flat[:-1]), flat.size - 1)

@@ -1,38 +1,19 @@
 """Editing one image in this process: add prompts, look, add more, undo."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from scribblecut.editing import Step, edit
 from scribblecut.engine.solve import Solver
 from scribblecut.formats.images import read_image
 from scribblecut.methods import check_method
-from scribblecut.pipeline import solve_marks
-from scribblecut.prompts import Box, Stroke, as_label_id
-from scribblecut.rasterise import assign_roles, paint, paint_over, without_covered
+from scribblecut.prompts import Stroke, as_label_id
 from scribblecut.request import Source, build_request, load_image
 from scribblecut.result import Result
-from scribblecut.runs import runs_of
-
-_Runs = tuple[NDArray[Any], NDArray[np.intp]]
-
-
-@dataclass(frozen=True, eq=False)
-class _Step:
-    """All prompts so far and their answer, as runs so that a long history stays small."""
-
-    marked: _Runs
-    painted: list[int]
-    labels: _Runs
-    ids: tuple[int, ...]
-    background: int | None
-    box: Box | None
-    box_label: int
-    outline: Result  # the answer, less its arrays
 
 
 class Session:
@@ -53,12 +34,12 @@ class Session:
         device: str = "auto",
         **parameters: float,
     ) -> None:
-        checked = check_method(method, device, parameters)
+        check_method(method, device, parameters)
+        background = None if background is None else as_label_id("background", background)
         self._image = np.array(read_image(load_image(image)))
-        self._solver = Solver(self._image, method, device, checked)
-        self._method = method
-        self._background = None if background is None else as_label_id("background", background)
-        self._steps: list[_Step] = []
+        self._solver = Solver(self._image, method, device)
+        self._settings: dict[str, Any] = {"background": background, "method": method, **parameters}
+        self._steps: list[tuple[Step, Result]] = []  # Each result is without its arrays.
 
     def add(
         self,
@@ -81,43 +62,13 @@ class Session:
             strokes=strokes,
             box=box,
             box_label=box_label,
-            background=self._background,
             unmarked=unmarked,
-            method=self._method,
+            **self._settings,
         )
-        before = self._steps[-1] if self._steps else None
-        if before and box is None:
-            request = replace(request, box=before.box, box_label=before.box_label)
-        painting = paint(request, self._image.shape[1], self._image.shape[0])
-        if before:
-            painting = paint_over((self._expand(before.marked), before.painted), painting)
-        painting = without_covered(*painting)
-        # Once marked, a background that was only implied keeps its role.
-        subject = request.box_label if request.box else None
-        if before and before.background in painting[1] and before.background != subject:
-            request = replace(request, background=before.background)
-        marks, ids = assign_roles(request, *painting)
-        last = None
-        if before and box is None and set(before.ids) <= set(ids) and len(before.ids) > 1:
-            values, lengths = before.labels
-            last = self._expand((np.searchsorted(ids, values).astype(np.uint8), lengths))
-        result = solve_marks(self._solver, self._method, marks, ids, start, last)
-        self._steps.append(
-            _Step(
-                marked=runs_of(painting[0]),
-                painted=painting[1],
-                labels=runs_of(result.labels),
-                ids=ids,
-                background=None
-                if marks.background is None
-                else ids[min(marks.background, len(ids) - 1)],
-                box=request.box,
-                box_label=request.box_label,
-                outline=replace(
-                    result, labels=np.zeros(0, np.uint8), soft_labels=None, confidence=None
-                ),
-            )
-        )
+        before = self._steps[-1][0] if self._steps else None
+        step, result = edit(self._solver, before, [request], start)
+        outline = replace(result, labels=np.zeros(0, np.uint8), soft_labels=None, confidence=None)
+        self._steps.append((step, outline))
         return result
 
     def undo(self) -> Result | None:
@@ -128,7 +79,5 @@ class Session:
         del self._steps[-1:]
         if not self._steps:
             return None
-        return replace(self._steps[-1].outline, labels=self._expand(self._steps[-1].labels))
-
-    def _expand(self, runs: _Runs) -> NDArray[Any]:
-        return np.repeat(*runs).reshape(self._image.shape[:2])
+        step, outline = self._steps[-1]
+        return replace(outline, labels=np.repeat(*step.labels).reshape(self._image.shape[:2]))

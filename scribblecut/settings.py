@@ -11,6 +11,7 @@ from redis.connection import parse_url
 from scribblecut.errors import SetupError
 
 _PREFIX = "SCRIBBLECUT_"
+_YEAR = 365 * 24 * 3600
 
 
 class Settings(BaseSettings):
@@ -26,13 +27,32 @@ class Settings(BaseSettings):
     cpu_workers: int | None = Field(None, ge=0)
     gpu_workers: int | None = Field(None, ge=0)
     worker_device: Literal["auto", "cpu", "gpu"] = "auto"
+    api_keys: SecretStr | None = None
+    api_keys_file: Path | None = None
+    allow_anonymous: bool = False
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    max_calls: int = Field(64, ge=1, le=10**9)
+    max_jobs: int = Field(10_000, ge=1, le=10**9)
+    max_stored_mib: int = Field(1024, ge=1, le=10**6)
+    cache_mib: int = Field(512, ge=0)
+    idle_seconds: float = Field(30 * 60, ge=1, le=_YEAR)
+    retention_seconds: float = Field(24 * 3600, ge=1, le=_YEAR)
+    solve_seconds: float = Field(300, gt=0, le=_YEAR)
+    drain_seconds: float = Field(20, ge=0, le=_YEAR)
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "WARNING"
 
     @field_validator("redis_url")
     @classmethod
     def _check_url(cls, url: SecretStr | None) -> SecretStr | None:
         if url is not None:
-            parse_url(url.get_secret_value())  # type: ignore[no-untyped-call]
+            try:
+                parse_url(url.get_secret_value())  # type: ignore[no-untyped-call]
+            except ValueError:  # Its message may hold a part of the password.
+                raise ValueError(
+                    "give redis://, rediss:// or unix://, and percent-encode any password"
+                ) from None
         return url
 
     @field_validator("log_level", mode="before")

@@ -1,21 +1,19 @@
-"""Requests, results and errors as they cross gRPC.
+"""Requests and results as they cross gRPC.
 
 Parameters and enums are matched by name, so a new one needs its line in proto/ and nothing here.
 """
 
 from typing import Any, Final, cast
 
-import grpc
 import numpy as np
 from google.protobuf.unknown_fields import UnknownFieldSet
-from google.rpc import error_details_pb2, status_pb2
-from grpc_status import rpc_status
 from numpy.typing import NDArray
 
-from scribblecut import errors
+from scribblecut import errors, limits
 from scribblecut.errors import ScribblecutError
+from scribblecut.handles import Handle
 from scribblecut.methods import check_method
-from scribblecut.prompts import DEFAULT_DIAMETER, Stroke
+from scribblecut.prompts import DEFAULT_DIAMETER, Stroke, check_total
 from scribblecut.rasters import read_raster, write_raster
 from scribblecut.request import Request
 from scribblecut.result import Result, StopReason
@@ -25,35 +23,26 @@ from scribblecut.v1 import segmentation_pb2 as pb
 MAX_MESSAGE_BYTES = 500 * 2**20
 KEEPALIVE_MS = 20_000
 
-CODES: dict[type[ScribblecutError], grpc.StatusCode] = {
-    errors.InvalidImageError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.InvalidPromptError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.InvalidParameterError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.LimitExceededError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.DeviceUnavailableError: grpc.StatusCode.FAILED_PRECONDITION,
-    errors.ServiceUnavailableError: grpc.StatusCode.UNAVAILABLE,
-    errors.DeadlineExceededError: grpc.StatusCode.DEADLINE_EXCEEDED,
-    errors.JobFailedError: grpc.StatusCode.INTERNAL,
-    ScribblecutError: grpc.StatusCode.INTERNAL,
-}
-
-_ERRORS = {kind.reason: kind for kind in CODES}
 _SOFT_FIELDS: Final = ("soft_labels", "confidence")
 _MAX_SOFT_BYTES = 256 * 2**20
-_DOMAIN = "scribblecut"
-# A status travels twice over in the trailers, which gRPC may refuse from 8 KiB on.
-_MAX_ERROR_BYTES = 1000
 
 
-def encode_request(request: Request) -> pb.SegmentRequest:
-    """The message for a request that has passed `check_request`."""
-    sources = (request.image, b"" if request.scribbles is None else request.scribbles)
-    size = sum(len(source) if isinstance(source, bytes) else source.nbytes for source in sources)
+def count_bytes(source: object) -> int:
+    return len(source) if isinstance(source, bytes) else getattr(source, "nbytes", 0)
+
+
+def check_bytes(size: int) -> None:
     if size > MAX_MESSAGE_BYTES:
         raise errors.LimitExceededError(
             f"image and scribbles are {size / 2**20:,.0f} MiB; a call may carry "
             f"{MAX_MESSAGE_BYTES / 2**20:g} MiB. Send them as compressed files"
         )
+
+
+def encode_request(request: Request) -> pb.SegmentRequest:
+    """The message for a request that has passed `check_request`."""
+    sources = (request.image, request.scribbles)
+    check_bytes(sum(map(count_bytes, sources)))
     checked = check_method(request.method, request.device, request.parameters)
     message = pb.SegmentRequest(
         method=_enum_name("METHOD", request.method),
@@ -61,14 +50,14 @@ def encode_request(request: Request) -> pb.SegmentRequest:
         parameters=pb.Parameters(**{name: getattr(checked, name) for name in request.parameters}),
         labels_as_runs=True,
     )
-    _write_image(message.image, request.image)
-    _write_prompts(message.prompts, request)
+    write_image(message.image, request.image)
+    write_prompts(message.prompts, request)
     return message
 
 
-def decode_request(message: pb.SegmentRequest) -> Request:
-    """The request in a message. It has yet to pass `check_request`."""
-    image = _read_image(message.image, "image", errors.InvalidImageError)
+def decode_request(message: pb.SegmentRequest, *, headers_only: bool = False) -> Request:
+    """The request in a message, yet to pass `check_request`. For that, headers are enough."""
+    image = read_image(message.image, "image", errors.InvalidImageError, headers_only)
     if image is None:
         raise errors.InvalidImageError("image is missing; set image.encoded or image.raster")
     if len(UnknownFieldSet(message.parameters)):
@@ -76,9 +65,13 @@ def decode_request(message: pb.SegmentRequest) -> Request:
             "parameters has a field that this service does not know; upgrade the service"
         )
     prompts, box = message.prompts, message.prompts.box
+    _check_counts(prompts)
+    scribbles = read_image(prompts.scribbles, "scribbles", errors.InvalidPromptError, headers_only)
+    if isinstance(scribbles, Handle):
+        raise errors.InvalidPromptError("scribbles is a handle; send them as a file or a raster")
     return Request(
         image=image,
-        scribbles=_read_image(prompts.scribbles, "scribbles", errors.InvalidPromptError),
+        scribbles=scribbles,
         strokes=tuple(map(_read_stroke, prompts.strokes)),
         box=(box.x0, box.y0, box.x1, box.y1) if prompts.HasField("box") else None,
         box_label=prompts.box_label if prompts.HasField("box_label") else Request.box_label,
@@ -88,6 +81,17 @@ def decode_request(message: pb.SegmentRequest) -> Request:
         device=enum_word(message, "device"),
         parameters={field.name: value for field, value in message.parameters.ListFields()},
     )
+
+
+def decode_edit(
+    settings: pb.SegmentRequest, addition: pb.Prompts, *, headers_only: bool = False
+) -> Request:
+    """The request for one addition to a session."""
+    if addition.HasField("background"):
+        raise errors.InvalidPromptError("background is set in an edit; set it as a session starts")
+    message = pb.SegmentRequest(prompts=addition)
+    message.MergeFrom(settings)
+    return decode_request(message, headers_only=headers_only)
 
 
 def encode_result(result: Result, *, as_runs: bool = False) -> pb.SegmentResponse:
@@ -139,29 +143,6 @@ def decode_result(message: pb.SegmentResponse) -> Result:
     )
 
 
-def encode_error(error: ScribblecutError) -> grpc.Status:
-    """The status for an error: its code, its message and its reason as an ErrorInfo."""
-    code = CODES[_ERRORS.get(error.reason, ScribblecutError)]
-    text = str(error).encode(errors="replace")[:_MAX_ERROR_BYTES].decode(errors="ignore")
-    status = status_pb2.Status(code=code.value[0], message=text)
-    status.details.add().Pack(error_details_pb2.ErrorInfo(reason=error.reason, domain=_DOMAIN))
-    return cast(grpc.Status, rpc_status.to_status(status))
-
-
-def decode_error(failure: grpc.RpcError) -> ScribblecutError | None:
-    """The error that the gateway sent, or None if the failure is gRPC's own."""
-    status = rpc_status.from_call(failure)
-    info = error_details_pb2.ErrorInfo()
-    if status and any(detail.Unpack(info) for detail in status.details) and info.domain == _DOMAIN:
-        return named_error(info.reason, status.message)
-    return None
-
-
-def named_error(reason: str, message: str) -> ScribblecutError:
-    """Rebuild an error from its reason. One from a newer version becomes the base class."""
-    return _ERRORS.get(reason, ScribblecutError)(message)
-
-
 def enum_word(message: pb.SegmentRequest | pb.Diagnostics, field: str) -> str:
     """An enum field as Python spells it: `auto` if unspecified, its number if unknown."""
     number = getattr(message, field)
@@ -177,19 +158,26 @@ def _enum_name(prefix: str, word: str) -> Any:
     return f"{prefix}_{word.upper().replace('-', '_')}"
 
 
-def _write_prompts(prompts: pb.Prompts, request: Request) -> None:
+def write_prompts(prompts: pb.Prompts, request: Request) -> None:
     if request.scribbles is not None:
-        _write_image(prompts.scribbles, request.scribbles, as_runs=True)
+        write_image(prompts.scribbles, request.scribbles, as_runs=True)
     for stroke in request.strokes:
         points = [pb.Point(x=x, y=y) for x, y in stroke.points]
         prompts.strokes.add(label=stroke.label, points=points, diameter_pixels=stroke.diameter)
     if request.box is not None:
         box = prompts.box
         box.x0, box.y0, box.x1, box.y1 = request.box
-    prompts.box_label = request.box_label
+        prompts.box_label = request.box_label
     prompts.unmarked = request.unmarked
     if request.background is not None:
         prompts.background = request.background
+
+
+def _check_counts(prompts: pb.Prompts) -> None:
+    """Before any is turned into Python objects, which takes a microsecond and 100 bytes each."""
+    check_total("strokes", len(prompts.strokes), limits.MAX_STROKES)
+    points = sum(len(stroke.points) for stroke in prompts.strokes)
+    check_total("stroke points", points, limits.MAX_STROKE_POINTS)
 
 
 def _read_stroke(stroke: pb.Stroke) -> Stroke:
@@ -197,16 +185,22 @@ def _read_stroke(stroke: pb.Stroke) -> Stroke:
     return Stroke(stroke.label, [(point.x, point.y) for point in stroke.points], diameter)
 
 
-def _write_image(image: pb.Image, source: bytes | NDArray[Any], *, as_runs: bool = False) -> None:
-    if isinstance(source, bytes):
+def write_image(
+    image: pb.Image, source: bytes | NDArray[Any] | Handle, *, as_runs: bool = False
+) -> None:
+    if isinstance(source, Handle):
+        image.handle = source.name
+    elif isinstance(source, bytes):
         image.encoded = source
     else:
         write_raster(image.raster, source, as_runs=as_runs)
 
 
-def _read_image(
-    image: pb.Image, field: str, error: type[ScribblecutError]
-) -> bytes | NDArray[Any] | None:
+def read_image(
+    image: pb.Image, field: str, error: type[ScribblecutError], headers_only: bool = False
+) -> bytes | NDArray[Any] | Handle | None:
+    if image.HasField("handle"):
+        return Handle(image.handle)
     if image.HasField("raster"):
-        return read_raster(image.raster, field, error)
+        return read_raster(image.raster, field, error, headers_only=headers_only)
     return image.encoded if image.HasField("encoded") else None

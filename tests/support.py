@@ -1,12 +1,18 @@
 """What the tests of the service share."""
 
 import http.client
-import subprocess
 import time
 from urllib.parse import urlsplit
 
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
+
+ENDLESS = {
+    "method": "lellmann",
+    "smoothness": 20,
+    "tolerance": 0,
+    "max_iterations": 100_000,
+}  # for some tens of seconds
 
 
 def eventually(condition, seconds=60):
@@ -47,19 +53,3 @@ def metric(url, name, **labels):
     ]
     assert values, f"no series of {name} has {labels}"
     return sum(values)
-
-
-def live_processes():
-    """Each process's parent and command line, by id. Zombies do not count."""
-    table = subprocess.check_output(["ps", "-Awwo", "pid=,ppid=,stat=,args="], text=True)
-    rows = (line.split(None, 3) for line in table.splitlines())
-    return {int(pid): (int(ppid), args) for pid, ppid, stat, args in rows if stat[0] != "Z"}
-
-
-def descendants(pid):
-    """The command lines of all processes below one, by id."""
-    table, found, parents = live_processes(), {}, {pid}
-    while below := {child: args for child, (parent, args) in table.items() if parent in parents}:
-        found |= below
-        parents = below.keys()
-    return found

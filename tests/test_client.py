@@ -1,5 +1,6 @@
 """The client against the real stack: gateway, Redis, Celery and a worker."""
 
+import asyncio
 import inspect
 import io
 import socket
@@ -15,7 +16,7 @@ from redis import Redis
 
 import scribblecut
 from scribblecut import Stroke, errors
-from tests.support import eventually, two_halves
+from tests.support import ENDLESS, eventually, two_halves
 
 IMAGE, SCRIBBLES = two_halves()
 SAMPLE = files("scribblecut") / "sample"
@@ -44,7 +45,10 @@ def test_the_service_gives_the_result_of_a_call_in_process(client, arguments, op
 
 def test_the_client_takes_the_arguments_of_a_call_in_process():
     with scribblecut.Client() as client:
-        assert inspect.signature(client.segment) == inspect.signature(scribblecut.segment)
+        remote, local = map(inspect.signature, (client.segment, scribblecut.segment))
+    assert [(p.name, p.kind, p.default) for p in remote.parameters.values()] == [
+        (p.name, p.kind, p.default) for p in local.parameters.values()
+    ]
 
 
 def test_messages_pass_grpcs_default_limit_both_ways(client):
@@ -78,11 +82,68 @@ def test_asking_for_a_gpu_that_is_not_there_is_an_error(client):
         client.segment(IMAGE, SCRIBBLES, device="gpu")
 
 
-def test_an_answered_job_leaves_nothing_in_redis(client, stack):
-    client.segment(IMAGE, SCRIBBLES)
-    with Redis(unix_socket_path=str(stack.data_dir / "redis/redis.sock")) as redis:
-        eventually(lambda: redis.keys("[^_]*") == [b"scribblecut:workers:cpu"], seconds=10)
-        assert all(key.startswith(b"_kombu.binding") for key in redis.keys("_*"))
+def test_what_is_answered_closed_or_deleted_leaves_nothing_in_redis(client, stack):
+    with Redis.from_url(stack.redis_url) as redis:
+        before = set(redis.keys())
+        image = client.upload(IMAGE)
+        client.segment(image, SCRIBBLES)
+        client.delete_job(client.submit(image, SCRIBBLES))
+        client.delete_image(image)
+        with client.session(IMAGE) as session:
+            session.add(SCRIBBLES)
+        eventually(lambda: set(redis.keys()) <= before, seconds=10)
+
+
+@pytest.mark.parametrize("image", [SAMPLE / "coffee.jpg", np.resize(IMAGE / 255, (400, 600, 3))])
+def test_an_upload_stands_for_its_image_even_after_its_handle_has_gone(client, image):
+    uploaded, strokes = client.upload(image), [Stroke(1, [(5, 5)]), Stroke(2, [(285, 145)])]
+    expected = scribblecut.segment(image, strokes=strokes, device="cpu").labels
+    assert (uploaded.width, uploaded.height) == (600, 400)
+    for use in (
+        lambda: client.segment(uploaded, strokes=iter(strokes)),
+        lambda: client.wait(client.submit(uploaded, strokes=iter(strokes))),
+        lambda: client.session(uploaded).add(strokes=strokes),
+    ):
+        client.delete_image(uploaded)
+        np.testing.assert_array_equal(use().labels, expected)
+
+
+def test_a_job_is_read_waited_for_and_deleted_by_its_id(client):
+    job = client.submit(IMAGE, SCRIBBLES, confidence=True, idempotency_key="photo é/1")
+    assert client.wait(job).confidence.shape == SCRIBBLES.shape
+    assert client.submit(IMAGE, SCRIBBLES, confidence=True, idempotency_key="photo é/1") == job
+    assert client.cancel(job).state == client.get(job).state == "succeeded"
+    assert client.get(job).result.label_ids == (3, 7)
+    client.delete_job(job)
+    with pytest.raises(errors.NotFoundError, match="retention"):
+        client.get(job)
+    failed = client.submit(IMAGE, np.zeros_like(SCRIBBLES))
+    with pytest.raises(errors.InvalidPromptError, match="mark no pixel"):
+        client.wait(failed)
+    assert client.get(failed).state == "failed"
+
+
+def test_the_asyncio_client_makes_the_same_calls_and_a_cancelled_task_stops_its_solve(stack):
+    async def use(client):
+        async with client:
+            image = await client.upload(IMAGE)
+            endless = client.segment(SAMPLE / "coffee.jpg", SAMPLE / "strokes.png", **ENDLESS)
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(endless, 0.3)
+            results = [await client.segment(image, SCRIBBLES)]
+            results.append(await client.wait(await client.submit(image, SCRIBBLES)))
+            async with await client.session(image) as session:
+                dropped = asyncio.create_task(session.undo())
+                await asyncio.sleep(0)
+                dropped.cancel()
+                edits = [session.add(strokes=[Stroke(n, [(3 * n, 5)], 1)]) for n in range(1, 9)]
+                results += [(await asyncio.gather(*edits))[-1], await session.undo()]
+            with pytest.raises(errors.NotFoundError):
+                await client.get("unknown")
+        return [result.label_ids for result in results]
+
+    ids = asyncio.run(use(scribblecut.AsyncClient(stack.grpc_address, timeout=20)))
+    assert ids == [(3, 7), (3, 7), tuple(range(1, 9)), tuple(range(1, 8))]
 
 
 def test_nothing_listening_is_an_error_that_names_the_address():

@@ -102,6 +102,12 @@ def test_wide_types_keep_differences_that_float32_would_lose(scale, shift):
     assert_finds_square(scribblecut.segment(image, strokes=strokes(1, 2)), 1, 2)
 
 
+def test_a_method_that_cannot_fit_a_job_names_those_that_can():
+    check_memory("auto", 12_250, 8_164, 64)
+    with pytest.raises(LimitExceededError, match="Use the method auto or lellmann or"):
+        check_memory("alpha-expansion", 12_250, 8_164, 2)
+
+
 def test_a_thin_image_is_refused_by_the_memory_that_its_padding_needs():
     with pytest.raises(LimitExceededError, match="GiB for 1 x 50000000 pixels"):
         check_memory("lellmann", 1, 50_000_000, 2)

@@ -26,6 +26,7 @@ def test_a_bad_value_is_named_with_its_limit():
 
 def test_a_password_is_never_shown():
     assert "hunter2" not in repr(load_settings(redis_url="redis://:hunter2@localhost"))
-    with pytest.raises(SetupError, match="redis://") as raised:
-        load_settings(redis_url="http://:hunter2@localhost")
-    assert "hunter2" not in str(raised.value)
+    for url in ("http://:hunter2@localhost", "redis://:hunter2/x@localhost", "redis://:hunter2#@a"):
+        with pytest.raises(SetupError, match="redis://") as raised:
+            load_settings(redis_url=url)
+        assert "hunter2" not in str(raised.value)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from google.protobuf.descriptor import FieldDescriptor
 
-from scribblecut import errors, wire
+from scribblecut import errors, statuses, wire
 from scribblecut.methods import DEVICES, METHODS
 from scribblecut.prompts import Stroke
 from scribblecut.request import Request, build_request
@@ -47,7 +47,7 @@ def test_the_contract_has_exactly_pythons_choices(field, enum, words):
 
 def test_every_error_of_a_call_has_a_code_and_a_reason_of_its_own():
     kinds = {kind for kind in vars(errors).values() if isinstance(kind, type)}
-    assert kinds - {errors.SetupError} == wire.CODES.keys()
+    assert kinds - {errors.SetupError} == statuses.CODES.keys()
     assert len({kind.reason for kind in kinds}) == len(kinds)
 
 

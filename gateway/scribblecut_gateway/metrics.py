@@ -1,11 +1,13 @@
 """The gateway's Prometheus metrics. Workers report their stages' times inside each result."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from scribblecut import wire
+from scribblecut import statuses, wire
+from scribblecut.errors import ScribblecutError
 from scribblecut.jobs.ledger import QueueState
 from scribblecut.jobs.routing import QUEUES
 from scribblecut.methods import DEVICES, METHODS
@@ -14,7 +16,7 @@ from scribblecut.v1 import segmentation_pb2 as pb
 OK = "OK"
 CANCELLED = "CANCELLED"
 
-_OUTCOMES = (OK, CANCELLED, *(kind.reason for kind in wire.CODES))
+_OUTCOMES = (OK, CANCELLED, *(kind.reason for kind in statuses.CODES))
 _STAGES = ("queue", "decode", "image", "costs", "solve")
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
@@ -56,6 +58,21 @@ class Metrics:
         for method, device, stage in product(METHODS, QUEUES, _STAGES):
             self._duration.labels(method, device)
             self._stages.labels(method, device, stage)
+
+    @contextmanager
+    def counting(self, request: pb.SegmentRequest) -> Iterator[None]:
+        """Count a call by how this block ends."""
+        outcome = CANCELLED
+        try:
+            yield
+            outcome = OK
+        except Exception as error:
+            outcome = (
+                error.reason if isinstance(error, ScribblecutError) else ScribblecutError.reason
+            )
+            raise
+        finally:
+            self.count_call(request, outcome)
 
     def count_call(self, request: pb.SegmentRequest, outcome: str) -> None:
         method, device = wire.enum_word(request, "method"), wire.enum_word(request, "device")

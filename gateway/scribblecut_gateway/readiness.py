@@ -6,10 +6,10 @@ import logging
 from grpc_health.v1 import health, health_pb2
 from redis import RedisError
 
-from scribblecut.jobs.ledger import Ledger
 from scribblecut.jobs.routing import QUEUES
 from scribblecut_gateway.metrics import Metrics
 from scribblecut_gateway.service import SERVICE_NAME
+from scribblecut_gateway.store import Store
 
 _REFRESH_SECONDS = 0.5
 _ANSWER_SECONDS = 2.0
@@ -19,9 +19,9 @@ _log = logging.getLogger(__name__)
 
 
 class Readiness:
-    def __init__(self, ledger: Ledger, metrics: Metrics) -> None:
+    def __init__(self, store: Store, metrics: Metrics) -> None:
         self.health = health.aio.HealthServicer()
-        self._ledger = ledger
+        self._store = store
         self._metrics = metrics
         self._obstacle: str | None = None
         self._stopping = False
@@ -31,15 +31,15 @@ class Readiness:
         if self._stopping:
             return "the gateway is stopping"
         try:
-            census = await asyncio.wait_for(asyncio.to_thread(self._ledger.census), _ANSWER_SECONDS)
-        except (RedisError, TimeoutError) as error:
+            census = await asyncio.wait_for(self._store.survey(), _ANSWER_SECONDS)
+        except (RedisError, OSError) as error:
             if self._obstacle != _NO_REDIS:
                 _log.warning("%s: %s", _NO_REDIS, error)
             self._obstacle = _NO_REDIS
         else:
             self._metrics.show_queues(census)
             alive = any(census[queue].workers for queue in QUEUES)
-            self._obstacle = None if alive else "no worker is alive"
+            self._obstacle = self._store.quotas.problem or (None if alive else "no worker is alive")
         statuses = health_pb2.HealthCheckResponse
         for name in ("", SERVICE_NAME):
             await self.health.set(

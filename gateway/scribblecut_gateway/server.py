@@ -1,8 +1,6 @@
 """Starts and stops the gateway's listeners and background tasks."""
 
 import asyncio
-import ipaddress
-import logging
 import socket
 
 import grpc
@@ -11,41 +9,44 @@ from grpc_reflection.v1alpha import reflection
 
 from scribblecut import wire
 from scribblecut.errors import SetupError
-from scribblecut.jobs.ledger import Ledger
-from scribblecut.serve.processes import DRAIN_SECONDS, LISTENING, STOP_SIGNALS
+from scribblecut.jobs.ledger import check_redis
+from scribblecut.serve.processes import LISTENING, STOP_SIGNALS
 from scribblecut.settings import Settings
 from scribblecut.v1.segmentation_pb2_grpc import add_SegmentationServiceServicer_to_server
-from scribblecut_gateway.dispatcher import Dispatcher
+from scribblecut_gateway.access import ApiKeys, Doorkeeper, check_exposure, server_credentials
+from scribblecut_gateway.jobs import finish_background
 from scribblecut_gateway.metrics import Metrics
 from scribblecut_gateway.readiness import Readiness
-from scribblecut_gateway.service import SERVICE_NAME, SegmentationService
+from scribblecut_gateway.service import SERVICE_NAME, Parser, SegmentationService
+from scribblecut_gateway.store import Store
 from scribblecut_gateway.web import WebServer
 
 _GRPC_OPTIONS = (
     ("grpc.max_receive_message_length", wire.MAX_MESSAGE_BYTES),
     # Otherwise a second gateway binds the same port silently, and takes half of the calls.
     ("grpc.so_reuseport", 0),
+    # Pings end the streams of a client that has vanished, which would keep its sessions alive.
+    ("grpc.keepalive_time_ms", 3 * wire.KEEPALIVE_MS),
+    ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", wire.KEEPALIVE_MS // 2),
 )
-
-_log = logging.getLogger(__name__)
 
 
 async def run_gateway(settings: Settings) -> None:
     """Serve until a signal comes, then give the calls in progress time to end."""
-    redis_url = settings.required_redis_url()
+    keys, credentials = ApiKeys(settings), server_credentials(settings)
+    check_redis(settings.required_redis_url())
+    check_exposure(settings, keys)
     stop = asyncio.Event()
     for number in STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
-    ledger, metrics = Ledger(redis_url), Metrics()
-    dispatcher, readiness = Dispatcher(ledger, redis_url), Readiness(ledger, metrics)
+    store, metrics = Store(settings), Metrics()
+    readiness = Readiness(store, metrics)
     http_socket = _listen(settings.host, settings.http_port, "--http-port")
     host, http_port = http_socket.getsockname()[:2]
-    if not ipaddress.ip_address(host).is_loopback:
-        _log.warning("listening on %s, with no TLS or keys: whoever reaches it can use it", host)
-    rpc = _grpc_server(SegmentationService(dispatcher, metrics), readiness)
-    grpc_port = _bind_grpc(rpc, host, settings.grpc_port)
+    rpc = _grpc_server(SegmentationService(store, keys, metrics, stop), keys, readiness)
+    grpc_port = _bind_grpc(rpc, host, settings.grpc_port, credentials)
     web = WebServer(readiness, metrics)
 
     await readiness.refresh()
@@ -54,20 +55,25 @@ async def run_gateway(settings: Settings) -> None:
         tasks.create_task(web.serve([http_socket]))
         endless = [
             tasks.create_task(loop())
-            for loop in (dispatcher.listen, dispatcher.reap, readiness.watch)
+            for loop in (store.listen, store.reap_for_ever, readiness.watch)
         ]
         addresses = f"gRPC {_address(host, grpc_port)}, HTTP http://{_address(host, http_port)}"
         print(f"{LISTENING}{addresses}", flush=True)
         await stop.wait()
         await readiness.stop()
-        await rpc.stop(DRAIN_SECONDS)
+        await rpc.stop(settings.drain_seconds)
+        await finish_background(1)
         web.should_exit = True
         for task in endless:
             task.cancel()
 
 
-def _grpc_server(service: SegmentationService, readiness: Readiness) -> grpc.aio.Server:
-    server = grpc.aio.server(options=_GRPC_OPTIONS)
+def _grpc_server(
+    service: SegmentationService, keys: ApiKeys, readiness: Readiness
+) -> grpc.aio.Server:
+    server = grpc.aio.server(
+        interceptors=[Doorkeeper(keys, SERVICE_NAME), Parser()], options=_GRPC_OPTIONS
+    )
     add_SegmentationServiceServicer_to_server(service, server)
     health_pb2_grpc.add_HealthServicer_to_server(readiness.health, server)
     names = (SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
@@ -86,10 +92,14 @@ def _listen(host: str, port: int, flag: str) -> socket.socket:
         ) from None
 
 
-def _bind_grpc(server: grpc.aio.Server, host: str, port: int) -> int:
+def _bind_grpc(
+    server: grpc.aio.Server, host: str, port: int, credentials: grpc.ServerCredentials | None
+) -> int:
     # gRPC does not say why it cannot bind, so a plain socket tries first.
     _listen(host, port, "--grpc-port").close()
-    return server.add_insecure_port(_address(host, port))
+    if credentials is None:
+        return server.add_insecure_port(_address(host, port))
+    return server.add_secure_port(_address(host, port), credentials)
 
 
 def _address(host: str, port: int) -> str:

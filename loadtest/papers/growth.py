@@ -1,7 +1,7 @@
 """How each method's time and memory grow with pixels and with labels."""
 
 import multiprocessing
-import re
+import os
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -11,14 +11,11 @@ import numpy as np
 import scribblecut
 from loadtest.cases import load_cases
 from loadtest.papers.pictures import SOLVERS
+from loadtest.service.family import mebibytes
 from loadtest.timing import table, timed, use_one_thread
 from scribblecut.engine.cache import CACHE
 
 METHODS = SOLVERS | {"mean-shift": {"method": "mean-shift"}}
-
-
-def _status(field: str) -> int:
-    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def _measure(jobs: list[tuple[np.ndarray, np.ndarray]], options: dict) -> tuple[float, float]:
@@ -27,11 +24,11 @@ def _measure(jobs: list[tuple[np.ndarray, np.ndarray]], options: dict) -> tuple[
     step = round((scribbles.size / 5000) ** 0.5)
     scribblecut.segment(image[::step, ::step], scribbles[::step, ::step], device="cpu", **options)
     Path("/proc/self/clear_refs").write_text("5")  # Linux forgets the peak so far.
-    before, times = _status("VmRSS"), []
+    before, times = mebibytes(os.getpid()), []
     for job in jobs * 2:
         CACHE.clear()
         times.append(timed(scribblecut.segment, *job, device="cpu", **options)[1])
-    return np.reshape(times, (2, -1)).min(0).mean(), (_status("VmHWM") - before) / 1024
+    return np.reshape(times, (2, -1)).min(0).mean(), mebibytes(os.getpid(), "VmHWM") - before
 
 
 def time_and_memory(jobs: list[tuple[np.ndarray, np.ndarray]], options: dict) -> np.ndarray:

@@ -75,8 +75,20 @@ def segment(
     unmarked: Annotated[int, typer.Option(help="The value in a map that means no mark.")] = 0,
     server: Annotated[
         str | None,
-        typer.Option(metavar="HOST:PORT", help="Solve on this gateway, not in this process."),
+        typer.Option(
+            metavar="HOST:PORT",
+            help="Solve on this gateway. Any API key is read from SCRIBBLECUT_API_KEY.",
+        ),
     ] = None,
+    tls: Annotated[
+        bool | None,
+        typer.Option(help="Reach the server by TLS.", show_default="if a key leaves this machine"),
+    ] = None,
+    tls_ca: Annotated[
+        Path | None, typer.Option(help="What signed the server's certificate.")
+    ] = None,
+    tls_cert: Annotated[Path | None, typer.Option(help="This client's certificate.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
     method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = "auto",
     device: Annotated[str, typer.Option(help=f"One of {', '.join(DEVICES)}.")] = "auto",
     **parameters: float | None,
@@ -118,7 +130,10 @@ def segment(
     if server is None:
         result = scribblecut.segment(data, scribbles, **options)
     else:
-        with scribblecut.Client(server) as client:
+        files = (tls_ca, tls_cert, tls_key)
+        with scribblecut.Client(
+            server, tls=scribblecut.Tls(*files) if any(files) else tls
+        ) as client:
             result = client.segment(data, scribbles, **options)
 
     save_picture(mask_picture(result.labels), output)

@@ -21,9 +21,24 @@ RedisUrl = Annotated[
         "Give one that has a password in SCRIBBLECUT_REDIS_URL instead."
     ),
 ]
+ApiKeysFile = Annotated[
+    Path | None, typer.Option(help="A file of API keys, one to a line. Every call then needs one.")
+]
+AllowAnonymous = Annotated[
+    bool | None,
+    typer.Option(
+        "--allow-anonymous", help="Listen beyond loopback although there are no API keys."
+    ),
+]
+TlsCert = Annotated[Path | None, typer.Option(help="The PEM certificate chain of the gRPC port.")]
+TlsKey = Annotated[Path | None, typer.Option(help="Its PEM private key.")]
+TlsClientCa = Annotated[
+    Path | None, typer.Option(help="Let in only clients whose certificates this authority signed.")
+]
 
 
 def serve(
+    context: typer.Context,
     host: Host = None,
     grpc_port: GrpcPort = None,
     http_port: HttpPort = None,
@@ -40,32 +55,33 @@ def serve(
         int | None, typer.Option(help="Workers on GPUs.", show_default="one for each GPU")
     ] = None,
     redis_url: RedisUrl = None,
+    api_keys_file: ApiKeysFile = None,
+    allow_anonymous: AllowAnonymous = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    tls_client_ca: TlsClientCa = None,
 ) -> None:
     """Run the whole service on this machine: Redis, the gateway and the workers."""
     from scribblecut.serve.supervisor import run_service
     from scribblecut.settings import load_settings
 
-    run_service(
-        load_settings(
-            host=host,
-            grpc_port=grpc_port,
-            http_port=http_port,
-            data_dir=data_dir,
-            cpu_workers=cpu_workers,
-            gpu_workers=gpu_workers,
-            redis_url=redis_url,
-        )
-    )
+    run_service(load_settings(**context.params))
 
 
 def gateway(
+    context: typer.Context,
     redis_url: RedisUrl = None,
     host: Host = None,
     grpc_port: GrpcPort = None,
     http_port: HttpPort = None,
+    api_keys_file: ApiKeysFile = None,
+    allow_anonymous: AllowAnonymous = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    tls_client_ca: TlsClientCa = None,
 ) -> None:
     """Run one gateway: it takes gRPC calls and hands them to workers through Redis."""
-    _become("gateway", redis_url=redis_url, host=host, grpc_port=grpc_port, http_port=http_port)
+    _become("gateway", **context.params)
 
 
 def worker(

@@ -1,12 +1,13 @@
 """Keeps what was computed from an image alone, so that a further stroke does not pay for it."""
 
 import hashlib
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from threading import Lock
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 _ENTRY_BYTES = 2048  # for the key and the objects' headers, so that tiny entries are bounded too
@@ -20,6 +21,10 @@ class Weighed(Protocol):
 T = TypeVar("T", bound=Weighed)
 
 
+def weight(value: Weighed) -> int:
+    return value.nbytes + _ENTRY_BYTES
+
+
 def digest(image: NDArray[Any]) -> bytes:
     """SHA-256 of an array's shape, type and values: no caller can forge another's."""
     summary = hashlib.sha256(repr((image.shape, image.dtype.str)).encode())
@@ -28,13 +33,21 @@ def digest(image: NDArray[Any]) -> bytes:
 
 
 class ImageCache:
-    """Drops the least recently used values once they hold more than `capacity` bytes."""
+    """Drops the least recently used values once they hold more than `capacity` bytes.
+
+    Attributes:
+        owner: A value is found only under the owner that it was stored under, so that no caller
+            of a worker can tell from a quick answer that another has sent the same image.
+    """
 
     def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
-        self.nbytes = 0
-        self._entries: OrderedDict[Hashable, Any] = OrderedDict()
+        self.owner = ""
+        self._entries: LRUCache[Hashable, Any] = LRUCache(capacity, weight)
         self._lock = Lock()
+
+    @property
+    def nbytes(self) -> int:
+        return int(self._entries.currsize)
 
     def fetch(self, image: NDArray[Any], key: Hashable, compute: Callable[[], T]) -> T:
         """The value kept for this image and key, or else `compute()`. Nobody may change it.
@@ -42,25 +55,18 @@ class ImageCache:
         The key names the computation and all else that it depends on. No lock is held while
         computing, so two threads that miss at once both compute.
         """
-        name = digest(image), key
+        name = self.owner, digest(image), key
         with self._lock:
-            if name in self._entries:
-                self._entries.move_to_end(name)
-                kept: T = self._entries[name]
-                return kept
-        value = compute()
-        with self._lock:
-            if name not in self._entries and value.nbytes + _ENTRY_BYTES <= self.capacity:
+            value: T | None = self._entries.get(name)
+        if value is None:
+            value = compute()
+            with self._lock, suppress(ValueError):  # It is larger than the cache.
                 self._entries[name] = value
-                self.nbytes += value.nbytes + _ENTRY_BYTES
-                while self.nbytes > self.capacity:
-                    self.nbytes -= self._entries.popitem(last=False)[1].nbytes + _ENTRY_BYTES
         return value
 
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
-            self.nbytes = 0
 
 
 CACHE = ImageCache(128 * 2**20)  # one for the process, so that all methods share the bound

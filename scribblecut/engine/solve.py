@@ -29,25 +29,32 @@ _MODULES = {
 class Solver:
     """Labels one H x W x 3 RGB image of uint8, uint16 or float32. Arguments are not checked."""
 
-    def __init__(
-        self, image: NDArray[Any], method: str, device: str, parameters: Parameters
-    ) -> None:
-        self._backend = load_backend(
-            resolve_device(device if METHODS[method].runs_on_gpu else "cpu")
-        )
+    def __init__(self, image: NDArray[Any], method: str, device: str) -> None:
+        device = resolve_device(device if METHODS[method].runs_on_gpu else "cpu")
+        self._backend = load_backend(device)
         self._module = import_module(f"{__package__}.{_MODULES[method]}")
-        self._image, self._method, self._parameters = image, method, parameters
+        self._image, self._method = image, method
         self._canvas = self._module.Canvas(self._backend, image) if method == "auto" else None
 
-    def solve(self, marks: Marks, last: NDArray[np.uint8] | None = None) -> Result:
+    @property
+    def size(self) -> tuple[int, int]:
+        """The image's width and height."""
+        return self._image.shape[1], self._image.shape[0]
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds between solves."""
+        return int(self._image.nbytes + (self._canvas.nbytes if self._canvas else 0))
+
+    def solve(
+        self, marks: Marks, parameters: Parameters, last: NDArray[np.uint8] | None = None
+    ) -> Result:
         """`auto` corrects the `last` labels, if given. The other methods start afresh."""
         clock = Clock()
         if self._canvas is not None:
-            solution = self._canvas.solve(marks, self._parameters, clock, last)
+            solution = self._canvas.solve(marks, parameters, clock, last)
         else:
-            solution = self._module.segment(
-                self._backend, self._image, marks, self._parameters, clock
-            )
+            solution = self._module.segment(self._backend, self._image, marks, parameters, clock)
         clock.lap("solve")
         return Result(
             **vars(solution),
@@ -61,4 +68,4 @@ class Solver:
 def solve(
     image: NDArray[Any], marks: Marks, method: str, device: str, parameters: Parameters
 ) -> Result:
-    return Solver(image, method, device, parameters).solve(marks)
+    return Solver(image, method, device).solve(marks, parameters)

@@ -3,15 +3,18 @@
 import re
 
 from celery import Celery
+from kombu import Queue
 
 from scribblecut.jobs.ledger import CONNECTION_OPTIONS, PREFIX
 
-TASK = "scribblecut.run_job"  # ledger.lua writes its messages
+TASK = "scribblecut.run_job"  # lua/queues.lua writes its messages
 
 
-def queue_name(queue: str) -> str:
-    """The Celery queue, which is also its list's key in Redis."""
-    return f"{PREFIX}queue:{queue}"
+def queues_of(worker: str, device: str) -> list[Queue]:
+    """What a worker reads, in turn. Each name is also a list's key in Redis."""
+    names = (f"worker:{worker}", f"{device}:calls", f"{device}:jobs")
+    # Declaring one would leave a key behind for every worker that has ever run.
+    return [Queue(f"{PREFIX}queue:{name}", no_declare=True) for name in names]
 
 
 def create_app(redis_url: str) -> Celery:

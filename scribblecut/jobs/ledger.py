@@ -1,189 +1,118 @@
-"""The record of every job and worker, in Redis.
+"""The record of every job, image, session and worker, in Redis.
 
 Celery can lose a message or deliver it twice, so it carries only ids and this ledger holds the
 truth. A job runs under a lease, only its latest attempt may commit, and the reaper sends again
-whatever is overdue. The transitions are in ledger.lua.
+whatever is overdue. The transitions are in lua/. This module is what every role needs to run them.
 """
 
-from collections.abc import Iterable
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
-from redis import Redis
+from redis import Redis, RedisError
+from redis import exceptions as redis_errors
 
-from scribblecut.errors import JobFailedError, ScribblecutError
-from scribblecut.jobs.routing import QUEUES, Route, no_worker_error
+from scribblecut.errors import SetupError
+from scribblecut.jobs.routing import QUEUES
 
 FORMAT = 1
 PREFIX = "scribblecut:"
 FINISHED_CHANNEL = f"{PREFIX}finished"
 # The read timeout leaves Redis time to sync the largest request to disk.
 CONNECTION_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeout": 20}
+# What Redis gives while it is down, loading, frozen, or being failed over.
+OUTAGES = (redis_errors.ConnectionError, redis_errors.TimeoutError, redis_errors.ReadOnlyError)
+RETRY_SECONDS = 0.1
+
+_PARTS = ("records", "images", "queues", "jobs", "sessions", "attempts", "reaper")
+_LINES = (
+    line.strip()
+    for part in _PARTS
+    for line in files(__package__).joinpath(f"lua/{part}.lua").read_bytes().splitlines()
+)
+# Sent with every call, which needs no care after a restart, so it goes without its comments.
+_SCRIPT = b"\n".join(line for line in _LINES if not line.startswith(b"--"))
 
 
 @dataclass(frozen=True)
 class Policy:
-    """The ledger's limits.
+    """The ledger's fixed times and counts.
 
     Attributes:
         lease_seconds: How long a worker, and its hold on a job, outlive its last heartbeat. Also
-            the first wait before an unclaimed job is sent again; each further wait is doubled.
+            the first wait before a lost message is sent again; each further wait is doubled.
         longest_resend_seconds: Where that doubling stops.
         max_attempts: How many workers may die on a job before it fails.
-        retention_seconds: How long an outcome that nobody collects is kept.
+        worker_wait_seconds: How long a call waits for the last worker to come back.
     """
 
     lease_seconds: float = 3.0
     longest_resend_seconds: float = 60.0
     max_attempts: int = 3
-    retention_seconds: float = 60.0
-
-
-@dataclass(frozen=True)
-class Claim:
-    """A worker's hold on one attempt at a job."""
-
-    job_id: str
-    attempt: int
-    request: bytes
-    waited_seconds: float
-
-
-@dataclass(frozen=True)
-class Failure:
-    """A stored error, as its class's `reason` and its message."""
-
-    reason: str
-    message: str
-
-    @classmethod
-    def of(cls, error: ScribblecutError) -> "Failure":
-        return cls(error.reason, str(error))
+    worker_wait_seconds: float = 60.0
 
 
 @dataclass(frozen=True)
 class QueueState:
-    """The names of a queue's live workers, and how many jobs wait for them."""
+    """The names of a device's live workers, and how many jobs wait for them."""
 
     workers: frozenset[str]
     waiting: int
 
 
-class Ledger:
-    """A blocking connection to the ledger. Threads may share one."""
-
-    def __init__(self, redis_url: str, policy: Policy | None = None) -> None:
-        self.policy = policy or Policy()
-        self._lease = _milliseconds(self.policy.lease_seconds)
-        self._retention = _milliseconds(self.policy.retention_seconds)
-        self._redis: Any = Redis.from_url(redis_url, **CONNECTION_OPTIONS)
-        self._script = files(__package__).joinpath("ledger.lua").read_bytes()
-
-    def close(self) -> None:
-        self._redis.close()
-
-    def accept(self, job_id: str, request: bytes, route: Route) -> str:
-        """Record a job, queue its id and return the queue. Raises if it can have no worker."""
-        queue = self._store_and_run(
-            f"request:{job_id}", request, "accept", job_id, FORMAT, " ".join(route), self._lease
-        )
-        if queue is None:
-            raise no_worker_error(route)
-        return str(queue.decode())
-
-    def claim(self, job_id: str, worker: str, queue: str) -> Claim | None:
-        """Start an attempt. None if the job does not wait on this queue, as for a duplicate."""
-        both = self._redis.pipeline(transaction=False)
-        both.eval(self._script, 0, PREFIX, "claim", job_id, worker, queue, self._lease)
-        granted, request = both.get(f"{PREFIX}request:{job_id}").execute()
-        if granted is None or request is None:
-            return None
-        attempt, stored_format, waited = granted
-        claim = Claim(job_id, attempt, request, max(float(waited), 0) / 1000)
-        if int(stored_format) != FORMAT:
-            error = JobFailedError(
-                f"the job is stored in format {int(stored_format)}, and its worker reads format "
-                f"{FORMAT}; run one version of Scribblecut on gateways and workers"
-            )
-            self.fail(claim, error)
-            return None
-        return claim
-
-    def commit(self, claim: Claim, result: bytes) -> bool:
-        """Store the result, unless the job has been taken from this attempt."""
-        return bool(
-            self._store_and_run(
-                "staged", result, "commit", claim.job_id, claim.attempt, self._retention
-            )
-        )
-
-    def fail(self, claim: Claim, error: ScribblecutError) -> bool:
-        """End the job with an error, unless it has been taken from this attempt."""
-        message = str(error).encode(errors="replace")
-        return bool(
-            self._run("fail", claim.job_id, claim.attempt, self._retention, error.reason, message)
-        )
-
-    def outcome(self, job_id: str) -> bytes | Failure | None:
-        """The job's result or failure, or None while it waits or runs."""
-        transaction = self._redis.pipeline()
-        transaction.hmget(f"{PREFIX}job:{job_id}", "state", "route", "reason", "message")
-        transaction.get(f"{PREFIX}result:{job_id}")
-        (state, route, reason, message), result = transaction.execute()
-        match state:
-            case b"queued" | b"running":
-                return None
-            case b"done":
-                return bytes(result)
-            case b"failed":
-                return Failure(reason.decode(), message.decode())
-            case b"stranded":
-                return Failure.of(no_worker_error(tuple(route.decode().split())))
-            case b"exhausted":
-                return Failure(
-                    JobFailedError.reason,
-                    f"a worker died on each of {self.policy.max_attempts} attempts at this job; "
-                    "it may need more memory than the workers have",
-                )
-        return Failure(JobFailedError.reason, "Redis no longer holds the job; send it again")
-
-    def forget(self, job_id: str) -> None:
-        """Delete a job in any state. If it waits it never runs; if it runs it cannot commit."""
-        self._run("forget", job_id)
-
-    def heartbeat(self, worker: str, queue: str | None, job_ids: Iterable[str] = ()) -> None:
-        """Renew a worker's leases on these jobs and, given a queue, count it as alive there."""
-        self._run("heartbeat", worker, queue or "", self._lease, *job_ids)
-
-    def retire(self, worker: str, queue: str) -> None:
-        """Stop counting a worker as alive, without waiting for its lease to lapse."""
-        self._redis.zrem(f"{PREFIX}workers:{queue}", worker)
-
-    def census(self) -> dict[str, QueueState]:
-        return {
-            queue: QueueState(frozenset(name.decode() for name in workers), waiting)
-            for queue, (workers, waiting) in zip(QUEUES, self._run("census", *QUEUES), strict=True)
-        }
-
-    def reap(self) -> list[tuple[str, str]]:
-        """Requeue or fail what is overdue or has no worker. Returns each id sent, and where."""
-        longest = _milliseconds(self.policy.longest_resend_seconds)
-        resend = self._run(
-            "reap", self._lease, longest, self.policy.max_attempts, self._retention, *QUEUES
-        )
-        return [(job_id.decode(), queue.decode()) for job_id, queue in resend]
-
-    def _run(self, *arguments: object) -> Any:
-        return self._redis.eval(self._script, 0, PREFIX, *arguments)
-
-    def _store_and_run(self, key: str, value: bytes, *arguments: object) -> Any:
-        transaction = self._redis.pipeline()
-        # redis-py sends a memoryview as it is, but copies bytes into its command.
-        transaction.set(PREFIX + key, memoryview(value))
-        transaction.eval(self._script, 0, PREFIX, *arguments)
-        return transaction.execute()[1]
-
-
-def _milliseconds(seconds: float) -> int:
+def milliseconds(seconds: float) -> int:
     return round(seconds * 1000)
+
+
+def command(operation: str, staged: Mapping[str, bytes], **arguments: Any) -> tuple[Any, ...]:
+    """The Redis command for an operation. An argument that is None is left out."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    given |= {"format": FORMAT, "staged": list(staged)}
+    return "EVAL", _SCRIPT, 0, PREFIX, operation, json.dumps(given)
+
+
+def transaction(redis: Any, operation: str, staged: Mapping[str, bytes], **arguments: Any) -> Any:
+    """A pipeline of a blocking or an asyncio client. Its last reply is the operation's."""
+    pipeline = redis.pipeline(transaction=bool(staged))
+    for name, value in staged.items():
+        # redis-py sends a memoryview as it is, but copies bytes into its command.
+        pipeline.set(f"{PREFIX}staged:{name}", memoryview(value))
+    return pipeline.execute_command(*command(operation, staged, **arguments))
+
+
+CENSUS = command("census", {}, devices=QUEUES)
+
+
+def read_census(reply: Any) -> dict[str, QueueState]:
+    return {
+        queue: QueueState(frozenset(name.decode() for name in workers), waiting)
+        for queue, (workers, waiting) in zip(QUEUES, reply, strict=True)
+    }
+
+
+def census(redis_url: str) -> dict[str, QueueState]:
+    with Redis.from_url(redis_url, **CONNECTION_OPTIONS) as redis:
+        return read_census(redis.execute_command(*CENSUS))
+
+
+def eviction_problem(memory: Mapping[str, Any]) -> str | None:
+    """From `INFO memory`, which managed servers answer even where they refuse `CONFIG`."""
+    if (policy := memory.get("maxmemory_policy", "noeviction")) == "noeviction":
+        return None
+    return f"Redis's maxmemory-policy is {policy}, which can drop jobs; set it to noeviction"
+
+
+def check_redis(redis_url: str) -> None:
+    """Refuse a Redis that could drop jobs, or that refuses us. One that is away may yet come."""
+    try:
+        with Redis.from_url(redis_url, **CONNECTION_OPTIONS) as redis:
+            memory: Any = redis.info("memory")
+    except RedisError as error:
+        refused = isinstance(error, redis_errors.AuthenticationError) or "SSL" in str(error)
+        if isinstance(error, OUTAGES) and not refused:
+            return
+        raise SetupError(f"cannot use Redis: {error}") from None
+    if problem := eviction_problem(memory):
+        raise SetupError(problem)

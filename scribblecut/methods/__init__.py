@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from scribblecut import limits
 from scribblecut.errors import InvalidParameterError, LimitExceededError
 from scribblecut.methods.auto import AUTO
-from scribblecut.methods.base import Parameters
+from scribblecut.methods.base import Method, Parameters
 from scribblecut.methods.expansion import ALPHA_EXPANSION
 from scribblecut.methods.mean_shift import MEAN_SHIFT
 from scribblecut.methods.potts import CHAMBOLLE, LELLMANN
@@ -46,15 +46,21 @@ def check_method(method: str, device: str, given: Mapping[str, object]) -> Param
     return METHODS[method].parameters(**given)
 
 
+def _working_bytes(spec: Method, width: int, height: int, labels: int) -> int:
+    padded = (width + 32) * (height + 8)  # Padding, over a pyramid, is most of a very thin image.
+    pairs = labels * (labels - 1) // 2
+    by_labels = labels * spec.bytes_per_pixel_and_label + pairs * spec.bytes_per_pixel_and_pair
+    return padded * (spec.bytes_per_pixel + by_labels)
+
+
 def check_memory(method: str, width: int, height: int, labels: int) -> None:
     """Refuse a job whose working memory, by the method's own estimate, is past the limit."""
-    spec = METHODS[method]
-    padded = (width + 32) * (height + 8)  # Padding, over a pyramid, is most of a very thin image.
-    needed = padded * (spec.bytes_per_pixel + labels * spec.bytes_per_pixel_and_label)
-    needed += padded * (labels * (labels - 1) // 2) * spec.bytes_per_pixel_and_pair
-    if needed > limits.MAX_WORKING_BYTES:
+    needs = {name: _working_bytes(spec, width, height, labels) for name, spec in METHODS.items()}
+    if needs[method] > limits.MAX_WORKING_BYTES:
+        fitting = [name for name, needed in needs.items() if needed <= limits.MAX_WORKING_BYTES]
+        remedy = f"the method {' or '.join(fitting)}, or " if fitting else ""
         raise LimitExceededError(
-            f"{method} needs about {needed / 2**30:.1f} GiB for {width} x {height} pixels and "
-            f"{labels} labels; the limit is {limits.MAX_WORKING_BYTES / 2**30:g} GiB. "
-            "Use a smaller image or fewer labels"
+            f"{method} needs about {needs[method] / 2**30:.1f} GiB for {width} x {height} pixels "
+            f"and {labels} labels; the limit is {limits.MAX_WORKING_BYTES / 2**30:g} GiB. "
+            f"Use {remedy}a smaller image or fewer labels"
         )

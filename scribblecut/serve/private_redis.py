@@ -62,18 +62,22 @@ def private_redis(data_dir: Path) -> Iterator[PrivateRedis]:
             "redis-server, brew install redis), or name a running one with --redis-url"
         )
     folder = data_dir.expanduser().absolute() / "redis"
-    with _lock(folder) as lock, _socket_path(folder) as socket, children(_STOP_SECONDS) as process:
+    log = folder / "redis.log"
+    with (
+        _lock(folder) as lock,
+        log.open("wb") as output,
+        _socket_path(folder) as socket,
+        children(_STOP_SECONDS) as process,
+    ):
         options = _CONFIGURATION | {"dir": str(folder), "unixsocket": str(socket)}
-        log = folder / "redis.log"
-        with log.open("wb") as output:
-            process.start(
-                "Redis",
-                [program, *(x for k, v in options.items() for x in (f"--{k}", v))],
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                # Redis shares the lock, so the folder stays taken for as long as it may write.
-                pass_fds=[lock.fileno()],
-            )
+        process.start(
+            "Redis",
+            [program, *(x for k, v in options.items() for x in (f"--{k}", v))],
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            # Redis shares the lock, so the folder stays taken for as long as it may write.
+            pass_fds=[lock.fileno()],
+        )
         yield PrivateRedis(f"unix://{quote(os.fsencode(socket))}", log, process)
 
 

@@ -1,7 +1,8 @@
-"""Runs Redis, the gateway and the workers until a signal comes or one of them ends."""
+"""Runs Redis, the gateway and the workers until a signal comes, and restarts any that ends."""
 
 import contextlib
 import os
+import re
 import select
 import signal
 import subprocess
@@ -12,7 +13,7 @@ from pydantic import SecretStr
 from redis import RedisError
 
 from scribblecut.errors import DeviceUnavailableError, SetupError
-from scribblecut.jobs.ledger import Ledger
+from scribblecut.jobs.ledger import census, check_redis
 from scribblecut.serve import processes
 from scribblecut.serve.hardware import count_cores_and_gpus
 from scribblecut.serve.private_redis import private_redis
@@ -22,7 +23,7 @@ from scribblecut.settings import Settings
 READY = "Scribblecut is ready: "
 
 _POLL_SECONDS = 0.05
-_WORKER_STOP_SECONDS = 3.0
+_SECONDS_TO_EXIT = 3.0
 
 
 class _StopRequestedError(Exception):
@@ -58,15 +59,20 @@ def run_service(settings: Settings) -> None:
             # Under nohup, a hang-up is meant to be ignored.
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 stack.callback(signal.signal, number, signal.signal(number, watch.on_signal))
+        groups = []
         if settings.redis_url is None:
             redis = stack.enter_context(private_redis(settings.data_dir))
+            groups.append(redis.process)
             watch.checks.append(redis.check)
             watch.until(redis.answers)
             settings = settings.model_copy(update={"redis_url": SecretStr(redis.url)})
-        ledger = stack.enter_context(contextlib.closing(Ledger(settings.required_redis_url())))
-        _live_workers(ledger)
-        workers = stack.enter_context(processes.children(_WORKER_STOP_SECONDS))
-        gateways = stack.enter_context(processes.children(processes.DRAIN_SECONDS + 2))
+        redis_url = settings.required_redis_url()
+        check_redis(redis_url)
+        _live_workers(redis_url)
+        workers, gateways = (
+            stack.enter_context(processes.children(settings.drain_seconds + _SECONDS_TO_EXIT))
+            for _ in range(2)
+        )
         watch.checks += [gateways.check, workers.check]
 
         gateway = gateways.start(
@@ -76,10 +82,15 @@ def run_service(settings: Settings) -> None:
             stdout=subprocess.PIPE,
         )
         names = _start_workers(workers, settings)
-        addresses = _read_addresses(gateway, watch)
+        addresses = _read_addresses(gateway.process, watch)
+        # If it starts again, it is on the ports that it has now.
+        grpc_port, http_port = re.findall(r":(\d+)(?:,|$)", addresses)
+        environment = processes.role_environment(settings, grpc_port=grpc_port, http_port=http_port)
+        gateway.options = {"env": environment, "stdout": subprocess.DEVNULL}
         print("Warming up the workers. The first start compiles their kernels.", flush=True)
-        watch.until(lambda: names <= _live_workers(ledger))
+        watch.until(lambda: names <= _live_workers(redis_url))
         print(f"{READY}{addresses}", flush=True)
+        watch.checks = [child.revive for group in (*groups, gateways, workers) for child in group]
         watch.until(lambda: False)
 
 
@@ -111,7 +122,9 @@ def _start_workers(workers: processes.Children, settings: Settings) -> set[str]:
     return {
         # Celery prints a line on stdout as each one stops. Their logs go to stderr.
         processes.worker_name(
-            workers.start("a worker", command, env=environment, stdout=subprocess.DEVNULL).pid
+            workers.start(
+                "a worker", command, env=environment, stdout=subprocess.DEVNULL
+            ).process.pid
         )
         for environment in plan_workers(settings, cores, gpus)
     }
@@ -127,8 +140,8 @@ def _read_addresses(gateway: subprocess.Popen[bytes], watch: _Watch) -> str:
             return line.removeprefix(processes.LISTENING).strip()
 
 
-def _live_workers(ledger: Ledger) -> set[str]:
+def _live_workers(redis_url: str) -> set[str]:
     try:
-        return {name for queue in ledger.census().values() for name in queue.workers}
+        return {name for queue in census(redis_url).values() for name in queue.workers}
     except RedisError as error:
         raise SetupError(f"cannot use Redis: {error}") from None

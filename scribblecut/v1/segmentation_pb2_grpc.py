@@ -29,7 +29,8 @@ class SegmentationServiceStub:
     """Interactive image segmentation: an image and a few prompts in, a label for every pixel out.
 
     Coordinates are pixels of the image as displayed, after EXIF orientation: x right, y down.
-    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut".
+    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut" and, if it was refused
+    for overload, a google.rpc.RetryInfo. An API key goes in the header "authorization: Bearer KEY".
     """
 
     def __init__(self, channel):
@@ -43,17 +44,114 @@ class SegmentationServiceStub:
                 request_serializer=scribblecut_dot_v1_dot_segmentation__pb2.SegmentRequest.SerializeToString,
                 response_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.SegmentResponse.FromString,
                 _registered_method=True)
+        self.UploadImage = channel.stream_unary(
+                '/scribblecut.v1.SegmentationService/UploadImage',
+                request_serializer=scribblecut_dot_v1_dot_segmentation__pb2.UploadImageRequest.SerializeToString,
+                response_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.UploadImageResponse.FromString,
+                _registered_method=True)
+        self.DeleteImage = channel.unary_unary(
+                '/scribblecut.v1.SegmentationService/DeleteImage',
+                request_serializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteImageRequest.SerializeToString,
+                response_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteImageResponse.FromString,
+                _registered_method=True)
+        self.Edit = channel.stream_stream(
+                '/scribblecut.v1.SegmentationService/Edit',
+                request_serializer=scribblecut_dot_v1_dot_segmentation__pb2.EditRequest.SerializeToString,
+                response_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.EditResponse.FromString,
+                _registered_method=True)
+        self.SubmitJob = channel.unary_unary(
+                '/scribblecut.v1.SegmentationService/SubmitJob',
+                request_serializer=scribblecut_dot_v1_dot_segmentation__pb2.SubmitJobRequest.SerializeToString,
+                response_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.SubmitJobResponse.FromString,
+                _registered_method=True)
+        self.GetJob = channel.unary_unary(
+                '/scribblecut.v1.SegmentationService/GetJob',
+                request_serializer=scribblecut_dot_v1_dot_segmentation__pb2.GetJobRequest.SerializeToString,
+                response_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.GetJobResponse.FromString,
+                _registered_method=True)
+        self.WaitJob = channel.unary_unary(
+                '/scribblecut.v1.SegmentationService/WaitJob',
+                request_serializer=scribblecut_dot_v1_dot_segmentation__pb2.WaitJobRequest.SerializeToString,
+                response_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.WaitJobResponse.FromString,
+                _registered_method=True)
+        self.CancelJob = channel.unary_unary(
+                '/scribblecut.v1.SegmentationService/CancelJob',
+                request_serializer=scribblecut_dot_v1_dot_segmentation__pb2.CancelJobRequest.SerializeToString,
+                response_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.CancelJobResponse.FromString,
+                _registered_method=True)
+        self.DeleteJob = channel.unary_unary(
+                '/scribblecut.v1.SegmentationService/DeleteJob',
+                request_serializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobRequest.SerializeToString,
+                response_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobResponse.FromString,
+                _registered_method=True)
 
 
 class SegmentationServiceServicer:
     """Interactive image segmentation: an image and a few prompts in, a label for every pixel out.
 
     Coordinates are pixels of the image as displayed, after EXIF orientation: x right, y down.
-    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut".
+    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut" and, if it was refused
+    for overload, a google.rpc.RetryInfo. An API key goes in the header "authorization: Bearer KEY".
     """
 
     def Segment(self, request, context):
         """Segments one image and waits for the labels.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadImage(self, request_iterator, context):
+        """Stores an image, so that later calls may name it by a handle.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteImage(self, request, context):
+        """Ends a handle before it expires. Jobs and sessions that use it go on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Edit(self, request_iterator, context):
+        """An editing session: prompts and undos go in, and labels come out.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SubmitJob(self, request, context):
+        """Accepts a job, and returns at once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetJob(self, request, context):
+        """A job as it is now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WaitJob(self, request, context):
+        """A job once it has ended.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelJob(self, request, context):
+        """Stops a job. One that has ended stays as it is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteJob(self, request, context):
+        """Stops a job, and drops its result and its idempotency key.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -67,6 +165,46 @@ def add_SegmentationServiceServicer_to_server(servicer, server):
                     request_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.SegmentRequest.FromString,
                     response_serializer=scribblecut_dot_v1_dot_segmentation__pb2.SegmentResponse.SerializeToString,
             ),
+            'UploadImage': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadImage,
+                    request_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.UploadImageRequest.FromString,
+                    response_serializer=scribblecut_dot_v1_dot_segmentation__pb2.UploadImageResponse.SerializeToString,
+            ),
+            'DeleteImage': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteImage,
+                    request_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteImageRequest.FromString,
+                    response_serializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteImageResponse.SerializeToString,
+            ),
+            'Edit': grpc.stream_stream_rpc_method_handler(
+                    servicer.Edit,
+                    request_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.EditRequest.FromString,
+                    response_serializer=scribblecut_dot_v1_dot_segmentation__pb2.EditResponse.SerializeToString,
+            ),
+            'SubmitJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.SubmitJob,
+                    request_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.SubmitJobRequest.FromString,
+                    response_serializer=scribblecut_dot_v1_dot_segmentation__pb2.SubmitJobResponse.SerializeToString,
+            ),
+            'GetJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetJob,
+                    request_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.GetJobRequest.FromString,
+                    response_serializer=scribblecut_dot_v1_dot_segmentation__pb2.GetJobResponse.SerializeToString,
+            ),
+            'WaitJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.WaitJob,
+                    request_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.WaitJobRequest.FromString,
+                    response_serializer=scribblecut_dot_v1_dot_segmentation__pb2.WaitJobResponse.SerializeToString,
+            ),
+            'CancelJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelJob,
+                    request_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.CancelJobRequest.FromString,
+                    response_serializer=scribblecut_dot_v1_dot_segmentation__pb2.CancelJobResponse.SerializeToString,
+            ),
+            'DeleteJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteJob,
+                    request_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobRequest.FromString,
+                    response_serializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'scribblecut.v1.SegmentationService', rpc_method_handlers)
@@ -79,7 +217,8 @@ class SegmentationService:
     """Interactive image segmentation: an image and a few prompts in, a label for every pixel out.
 
     Coordinates are pixels of the image as displayed, after EXIF orientation: x right, y down.
-    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut".
+    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut" and, if it was refused
+    for overload, a google.rpc.RetryInfo. An API key goes in the header "authorization: Bearer KEY".
     """
 
     @staticmethod
@@ -99,6 +238,222 @@ class SegmentationService:
             '/scribblecut.v1.SegmentationService/Segment',
             scribblecut_dot_v1_dot_segmentation__pb2.SegmentRequest.SerializeToString,
             scribblecut_dot_v1_dot_segmentation__pb2.SegmentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadImage(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/scribblecut.v1.SegmentationService/UploadImage',
+            scribblecut_dot_v1_dot_segmentation__pb2.UploadImageRequest.SerializeToString,
+            scribblecut_dot_v1_dot_segmentation__pb2.UploadImageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteImage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/scribblecut.v1.SegmentationService/DeleteImage',
+            scribblecut_dot_v1_dot_segmentation__pb2.DeleteImageRequest.SerializeToString,
+            scribblecut_dot_v1_dot_segmentation__pb2.DeleteImageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Edit(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/scribblecut.v1.SegmentationService/Edit',
+            scribblecut_dot_v1_dot_segmentation__pb2.EditRequest.SerializeToString,
+            scribblecut_dot_v1_dot_segmentation__pb2.EditResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SubmitJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/scribblecut.v1.SegmentationService/SubmitJob',
+            scribblecut_dot_v1_dot_segmentation__pb2.SubmitJobRequest.SerializeToString,
+            scribblecut_dot_v1_dot_segmentation__pb2.SubmitJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/scribblecut.v1.SegmentationService/GetJob',
+            scribblecut_dot_v1_dot_segmentation__pb2.GetJobRequest.SerializeToString,
+            scribblecut_dot_v1_dot_segmentation__pb2.GetJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WaitJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/scribblecut.v1.SegmentationService/WaitJob',
+            scribblecut_dot_v1_dot_segmentation__pb2.WaitJobRequest.SerializeToString,
+            scribblecut_dot_v1_dot_segmentation__pb2.WaitJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/scribblecut.v1.SegmentationService/CancelJob',
+            scribblecut_dot_v1_dot_segmentation__pb2.CancelJobRequest.SerializeToString,
+            scribblecut_dot_v1_dot_segmentation__pb2.CancelJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/scribblecut.v1.SegmentationService/DeleteJob',
+            scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobRequest.SerializeToString,
+            scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -30,7 +30,8 @@ class SegmentationServiceStub:
     """Interactive image segmentation: an image and a few prompts in, a label for every pixel out.
 
     Coordinates are pixels of the image as displayed, after EXIF orientation: x right, y down.
-    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut".
+    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut" and, if it was refused
+    for overload, a google.rpc.RetryInfo. An API key goes in the header "authorization: Bearer KEY".
     """
 
     @_typing.overload
@@ -39,24 +40,58 @@ class SegmentationServiceStub:
     def __new__(cls, channel: _aio.Channel) -> SegmentationServiceAsyncStub: ...
     Segment: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.SegmentRequest, _segmentation_pb2.SegmentResponse]
     """Segments one image and waits for the labels."""
+    UploadImage: _grpc.StreamUnaryMultiCallable[_segmentation_pb2.UploadImageRequest, _segmentation_pb2.UploadImageResponse]
+    """Stores an image, so that later calls may name it by a handle."""
+    DeleteImage: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.DeleteImageRequest, _segmentation_pb2.DeleteImageResponse]
+    """Ends a handle before it expires. Jobs and sessions that use it go on."""
+    Edit: _grpc.StreamStreamMultiCallable[_segmentation_pb2.EditRequest, _segmentation_pb2.EditResponse]
+    """An editing session: prompts and undos go in, and labels come out."""
+    SubmitJob: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.SubmitJobRequest, _segmentation_pb2.SubmitJobResponse]
+    """Accepts a job, and returns at once."""
+    GetJob: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.GetJobRequest, _segmentation_pb2.GetJobResponse]
+    """A job as it is now."""
+    WaitJob: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.WaitJobRequest, _segmentation_pb2.WaitJobResponse]
+    """A job once it has ended."""
+    CancelJob: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.CancelJobRequest, _segmentation_pb2.CancelJobResponse]
+    """Stops a job. One that has ended stays as it is."""
+    DeleteJob: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.DeleteJobRequest, _segmentation_pb2.DeleteJobResponse]
+    """Stops a job, and drops its result and its idempotency key."""
 
 @_typing.type_check_only
 class SegmentationServiceAsyncStub(SegmentationServiceStub):
     """Interactive image segmentation: an image and a few prompts in, a label for every pixel out.
 
     Coordinates are pixels of the image as displayed, after EXIF orientation: x right, y down.
-    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut".
+    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut" and, if it was refused
+    for overload, a google.rpc.RetryInfo. An API key goes in the header "authorization: Bearer KEY".
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Segment: _aio.UnaryUnaryMultiCallable[_segmentation_pb2.SegmentRequest, _segmentation_pb2.SegmentResponse]  # type: ignore[assignment]
     """Segments one image and waits for the labels."""
+    UploadImage: _aio.StreamUnaryMultiCallable[_segmentation_pb2.UploadImageRequest, _segmentation_pb2.UploadImageResponse]  # type: ignore[assignment]
+    """Stores an image, so that later calls may name it by a handle."""
+    DeleteImage: _aio.UnaryUnaryMultiCallable[_segmentation_pb2.DeleteImageRequest, _segmentation_pb2.DeleteImageResponse]  # type: ignore[assignment]
+    """Ends a handle before it expires. Jobs and sessions that use it go on."""
+    Edit: _aio.StreamStreamMultiCallable[_segmentation_pb2.EditRequest, _segmentation_pb2.EditResponse]  # type: ignore[assignment]
+    """An editing session: prompts and undos go in, and labels come out."""
+    SubmitJob: _aio.UnaryUnaryMultiCallable[_segmentation_pb2.SubmitJobRequest, _segmentation_pb2.SubmitJobResponse]  # type: ignore[assignment]
+    """Accepts a job, and returns at once."""
+    GetJob: _aio.UnaryUnaryMultiCallable[_segmentation_pb2.GetJobRequest, _segmentation_pb2.GetJobResponse]  # type: ignore[assignment]
+    """A job as it is now."""
+    WaitJob: _aio.UnaryUnaryMultiCallable[_segmentation_pb2.WaitJobRequest, _segmentation_pb2.WaitJobResponse]  # type: ignore[assignment]
+    """A job once it has ended."""
+    CancelJob: _aio.UnaryUnaryMultiCallable[_segmentation_pb2.CancelJobRequest, _segmentation_pb2.CancelJobResponse]  # type: ignore[assignment]
+    """Stops a job. One that has ended stays as it is."""
+    DeleteJob: _aio.UnaryUnaryMultiCallable[_segmentation_pb2.DeleteJobRequest, _segmentation_pb2.DeleteJobResponse]  # type: ignore[assignment]
+    """Stops a job, and drops its result and its idempotency key."""
 
 class SegmentationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Interactive image segmentation: an image and a few prompts in, a label for every pixel out.
 
     Coordinates are pixels of the image as displayed, after EXIF orientation: x right, y down.
-    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut".
+    A failed call carries a google.rpc.ErrorInfo in the domain "scribblecut" and, if it was refused
+    for overload, a google.rpc.RetryInfo. An API key goes in the header "authorization: Bearer KEY".
     """
 
     @_abc_1.abstractmethod
@@ -66,5 +101,69 @@ class SegmentationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_segmentation_pb2.SegmentResponse, _abc.Awaitable[_segmentation_pb2.SegmentResponse]]:
         """Segments one image and waits for the labels."""
+
+    @_abc_1.abstractmethod
+    def UploadImage(
+        self,
+        request_iterator: _MaybeAsyncIterator[_segmentation_pb2.UploadImageRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_segmentation_pb2.UploadImageResponse, _abc.Awaitable[_segmentation_pb2.UploadImageResponse]]:
+        """Stores an image, so that later calls may name it by a handle."""
+
+    @_abc_1.abstractmethod
+    def DeleteImage(
+        self,
+        request: _segmentation_pb2.DeleteImageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_segmentation_pb2.DeleteImageResponse, _abc.Awaitable[_segmentation_pb2.DeleteImageResponse]]:
+        """Ends a handle before it expires. Jobs and sessions that use it go on."""
+
+    @_abc_1.abstractmethod
+    def Edit(
+        self,
+        request_iterator: _MaybeAsyncIterator[_segmentation_pb2.EditRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_segmentation_pb2.EditResponse], _abc.AsyncIterator[_segmentation_pb2.EditResponse]]:
+        """An editing session: prompts and undos go in, and labels come out."""
+
+    @_abc_1.abstractmethod
+    def SubmitJob(
+        self,
+        request: _segmentation_pb2.SubmitJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_segmentation_pb2.SubmitJobResponse, _abc.Awaitable[_segmentation_pb2.SubmitJobResponse]]:
+        """Accepts a job, and returns at once."""
+
+    @_abc_1.abstractmethod
+    def GetJob(
+        self,
+        request: _segmentation_pb2.GetJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_segmentation_pb2.GetJobResponse, _abc.Awaitable[_segmentation_pb2.GetJobResponse]]:
+        """A job as it is now."""
+
+    @_abc_1.abstractmethod
+    def WaitJob(
+        self,
+        request: _segmentation_pb2.WaitJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_segmentation_pb2.WaitJobResponse, _abc.Awaitable[_segmentation_pb2.WaitJobResponse]]:
+        """A job once it has ended."""
+
+    @_abc_1.abstractmethod
+    def CancelJob(
+        self,
+        request: _segmentation_pb2.CancelJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_segmentation_pb2.CancelJobResponse, _abc.Awaitable[_segmentation_pb2.CancelJobResponse]]:
+        """Stops a job. One that has ended stays as it is."""
+
+    @_abc_1.abstractmethod
+    def DeleteJob(
+        self,
+        request: _segmentation_pb2.DeleteJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_segmentation_pb2.DeleteJobResponse, _abc.Awaitable[_segmentation_pb2.DeleteJobResponse]]:
+        """Stops a job, and drops its result and its idempotency key."""
 
 def add_SegmentationServiceServicer_to_server(servicer: SegmentationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -9,6 +9,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 from grpc_status import rpc_status
 
+from loadtest.service.family import in_role, mebibytes
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceStub
 from tests.support import http_get, metric, two_halves
@@ -82,6 +83,19 @@ def test_bad_input_gets_a_status_that_names_the_cause(channel, message, reason, 
     assert raised.value.code() == grpc.StatusCode.INVALID_ARGUMENT
     assert (info.domain, info.reason) == ("scribblecut", reason)
     assert words in raised.value.details()
+
+
+def test_refused_requests_do_not_pile_up_in_the_gateway(stack, channel):
+    (gateway,) = in_role(stack.process.pid, "gateway")
+    large = raster(width=4000, height=5000, samples=bytes(20_000_000))
+    one_run = raster(
+        width=12_000, height=10_000, sample_type=3, samples=bytes(4), run_lengths=[120_000_000]
+    )
+    before = mebibytes(gateway, "VmHWM")
+    for image in [large] * 25 + [one_run]:
+        with pytest.raises(grpc.RpcError, match="no prompt"):
+            SegmentationServiceStub(channel).Segment(request(image=image, prompts=None))
+    assert mebibytes(gateway, "VmHWM") - before < 450  # The allocator keeps about 250.
 
 
 def test_an_image_and_a_box_are_enough(channel):

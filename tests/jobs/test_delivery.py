@@ -1,19 +1,21 @@
 import ssl
 
+from redis import Redis
+
 from scribblecut.jobs import delivery
-from scribblecut.jobs.ledger import Ledger
+from tests.jobs.desk import Desk
 
 
 def test_celery_reads_only_the_id_from_the_named_database(redis_url, monkeypatch):
     monkeypatch.setenv("CELERY_BROKER_URL", "memory://")
     url = f"{redis_url}?db=3"
-    ledger = Ledger(url)
-    ledger.heartbeat("cpu-1", "cpu")
-    ledger.accept("the-id", b"pixels", ("cpu",))
+    desk = Desk(url, Redis.from_url(url))
+    desk.worker()
+    job, queue = desk.submit(), delivery.queues_of("cpu-1", "cpu")[-1]
     with delivery.create_app(url).connection_for_read() as connection:
-        message = connection.default_channel.basic_get(delivery.queue_name("cpu"), no_ack=True)
+        message = connection.default_channel.basic_get(queue.name, no_ack=True)
     assert (message.content_type, message.headers["task"]) == ("application/json", delivery.TASK)
-    assert message.decode() == [["the-id"], {}, {}]
+    assert message.decode() == [[job], {}, {}]
 
 
 def test_the_broker_checks_certificates_as_the_ledger_does():

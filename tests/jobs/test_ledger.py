@@ -1,154 +1,275 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
-from scribblecut.errors import DeviceUnavailableError, InvalidImageError, ServiceUnavailableError
-from scribblecut.jobs import delivery
-from scribblecut.jobs.ledger import Failure, Ledger, Policy
-from scribblecut.jobs.routing import choose_route
+from scribblecut import errors
+from scribblecut.jobs.ledger import check_redis
+from scribblecut.v1 import segmentation_pb2 as pb
+from tests.jobs.desk import Desk
 from tests.support import eventually
 
-AUTO, CPU, GPU = (choose_route("lellmann", device) for device in ("auto", "cpu", "gpu"))
+QUEUE = "scribblecut:queue:cpu:jobs"
+
+
+def result(number):
+    return pb.SegmentResponse(label_ids=[number]).SerializeToString()
 
 
 @pytest.fixture
-def ledger(redis_url):
-    """Nothing lapses through this ledger, and a CPU worker is alive."""
-    ledger = Ledger(redis_url, Policy(lease_seconds=600))
-    ledger.heartbeat("cpu-1", "cpu")
-    return ledger
+def desk(redis_url, redis):
+    return Desk(redis_url, redis)
 
 
 @pytest.fixture
-def hasty(redis_url):
-    """The same ledger, but what it leases lapses at once and what it ends is soon dropped."""
-    return Ledger(redis_url, Policy(lease_seconds=0, retention_seconds=0.05))
+def worker(desk):
+    return desk.worker()
 
 
-def job_keys(redis):
-    return [key for key in redis.scan_iter() if b":workers:" not in key and b":queue:" not in key]
+@pytest.fixture
+def doomed(desk, worker):
+    """A worker whose leases lapse at once."""
+    return desk.worker("cpu-doomed", lease=0)
 
 
-def test_a_job_is_claimed_once_and_its_result_comes_back(ledger):
-    assert ledger.accept("a", b"\x00request", AUTO) == "cpu"
-    assert ledger.census()["cpu"].waiting == 1
+def test_a_job_is_claimed_once_and_its_result_comes_back(desk, worker):
+    job = desk.submit()
+    assert (desk.job(job).state, desk.waiting()) == (pb.JOB_STATE_QUEUED, 1)
     with ThreadPoolExecutor(8) as pool:
-        claims = pool.map(lambda n: ledger.claim("a", f"cpu-{n}", "cpu"), range(8))
-    (claim,) = filter(None, claims)
-    assert (claim.request, claim.attempt) == (b"\x00request", 1)
-    assert ledger.outcome("a") is None
-    assert ledger.census()["cpu"].waiting == 0
-    assert ledger.commit(claim, b"\xffresult")
-    assert not ledger.commit(claim, b"again")
-    assert ledger.claim("a", "cpu-1", "cpu") is None
-    assert ledger.outcome("a") == b"\xffresult"
+        (claim,) = filter(None, pool.map(worker.claim, [job] * 8))
+    assert pb.SegmentRequest.FromString(claim.request).image.raster.width == 64
+    assert (desk.job(job).state, desk.waiting()) == (pb.JOB_STATE_RUNNING, 0)
+    assert worker.commit(claim, result(1))
+    assert not worker.commit(claim, result(2))
+    assert worker.claim(job) is None
+    assert (desk.job(job).result.label_ids, desk.job(job).attempts) == ([1], 1)
 
 
-def test_a_failure_keeps_its_reason_and_its_words(ledger):
-    ledger.accept("a", b"request", CPU)
-    assert ledger.fail(ledger.claim("a", "cpu-1", "cpu"), InvalidImageError("café is cut short"))
-    assert ledger.outcome("a") == Failure("INVALID_IMAGE", "café is cut short")
+def test_a_failure_keeps_its_reason_and_its_words(desk, worker):
+    job = desk.submit()
+    assert worker.fail(worker.claim(job), errors.InvalidImageError("café is cut short"))
+    assert desk.job(job).error == pb.Error(reason="INVALID_IMAGE", message="café is cut short")
 
 
-def test_only_the_latest_attempt_may_end_a_job(ledger, hasty):
-    ledger.accept("a", b"request", CPU)
-    stale = hasty.claim("a", "frozen", "cpu")
-    assert ledger.reap() == [("a", "cpu")]
-    assert not ledger.commit(stale, b"stale")
-    latest = ledger.claim("a", "cpu-1", "cpu")
-    assert not ledger.commit(stale, b"stale")
-    assert not ledger.fail(stale, InvalidImageError("stale"))
-    assert ledger.commit(latest, b"latest")
-    assert not ledger.commit(stale, b"stale")
-    assert ledger.outcome("a") == b"latest"
+def test_only_the_latest_attempt_may_end_a_job(desk, worker, doomed):
+    stale = doomed.claim(job := desk.submit())
+    assert desk.reap() == [job]
+    assert not doomed.commit(stale, result(1))
+    latest = worker.claim(job)
+    assert (doomed.has_lost(stale), worker.has_lost(latest)) == (True, False)
+    assert not doomed.commit(stale, result(1))
+    assert not doomed.fail(stale, errors.InvalidImageError("stale"))
+    assert worker.commit(latest, result(2))
+    assert not doomed.commit(stale, result(1))
+    assert desk.job(job).result.label_ids == [2]
 
 
-@pytest.mark.parametrize(("beating", "resent"), [("holder", []), ("other", [("a", "cpu")])])
-def test_only_its_holder_renews_a_lease(ledger, hasty, beating, resent):
-    ledger.accept("a", b"request", CPU)
-    hasty.claim("a", "holder", "cpu")
-    ledger.heartbeat(beating, None, ["a", "unknown"])
-    assert ledger.reap() == resent
+def test_a_claim_whose_reply_was_lost_is_granted_again_as_the_same_attempt(
+    desk, worker, monkeypatch
+):
+    monkeypatch.setattr("secrets.token_hex", lambda _: "same")
+    job = desk.submit()
+    assert worker.claim(job).request == worker.claim(job).request
+    assert desk.job(job).attempts == 1
 
 
-def test_a_job_that_kills_its_workers_fails_after_three_attempts(ledger, hasty):
-    ledger.accept("a", b"request", CPU)
+@pytest.mark.parametrize(("beating", "holds"), [("cpu-doomed", True), ("cpu-other", False)])
+def test_only_its_holder_renews_a_lease(desk, doomed, beating, holds):
+    doomed.claim(job := desk.submit())
+    assert (job not in desk.worker(beating).heartbeat([job, "unknown"])) == holds
+    assert desk.reap() == ([] if holds else [job])
+
+
+def test_a_job_that_kills_its_workers_fails_after_three_attempts_and_goes_first(
+    desk, worker, doomed
+):
+    job, other = desk.submit(), desk.submit()
     for attempt in (1, 2, 3):
-        assert hasty.claim("a", "doomed", "cpu").attempt == attempt
-        assert ledger.reap() == ([("a", "cpu")] if attempt < 3 else [])
-    assert ledger.outcome("a").reason == "JOB_FAILED"
-    assert "3 attempts" in ledger.outcome("a").message
+        assert job.encode() in desk.redis.rpop(QUEUE)
+        doomed.claim(job)
+        assert desk.reap() == ([job] if attempt < 3 else [])
+    assert (desk.job(job).error.reason, desk.job(job).attempts) == ("JOB_FAILED", 3)
+    assert worker.claim(other)
 
 
-def test_an_unclaimed_job_is_sent_again_at_doubling_intervals(ledger, hasty, redis, redis_url):
-    hasty.accept("a", b"request", CPU)
-    reaper = Ledger(redis_url)
-    waits = []
+def test_an_outage_of_redis_burns_no_attempt(desk, doomed):
+    doomed.claim(job := desk.submit())
+    desk.redis.hset("scribblecut:pulse", "reaped", int(1000 * time.time()) - 10_000)
+    assert desk.reap(steady=False) == desk.reap(steady=False) == []
+    desk.redis.hset("scribblecut:pulse", "grace", 0)
+    assert desk.reap(steady=False) == [job]
+
+
+def test_a_lost_message_is_sent_again_at_doubling_intervals_and_a_waiting_one_never(desk, worker):
+    job, waits = desk.submit(), []
+    desk.make_due("waiting:cpu:jobs")
+    assert (desk.reap(), desk.redis.llen(QUEUE)) == ([], 1)
     for _ in range(6):
-        redis.zadd("scribblecut:waiting:cpu", {"a": 0})
-        assert reaper.reap() == [("a", "cpu")]
-        assert reaper.reap() == []
-        waits.append(redis.zscore("scribblecut:waiting:cpu", "a") / 1000 - time.time())
+        desk.redis.delete(QUEUE)
+        desk.make_due("waiting:cpu:jobs")
+        assert desk.reap() == [job]
+        waits.append(desk.redis.zscore("scribblecut:waiting:cpu:jobs", job) / 1000 - time.time())
     assert waits == pytest.approx([6, 12, 24, 48, 60, 60], abs=2)
-    assert ledger.claim("a", "cpu-1", "cpu").attempt == 1
 
 
-def test_auto_prefers_a_gpu_worker_while_one_is_alive(ledger, hasty):
-    ledger.heartbeat("gpu-1", "gpu")
-    assert [ledger.accept(str(r), b"request", r) for r in (AUTO, GPU, CPU)] == ["gpu", "gpu", "cpu"]
-    hasty.heartbeat("gpu-1", "gpu")
-    eventually(lambda: not ledger.census()["gpu"].workers)
-    assert ledger.accept("late", b"request", AUTO) == "cpu"
+def test_when_the_last_gpu_worker_goes_its_jobs_move_or_fail(desk, worker):
+    gpu = desk.worker("gpu-1")
+    either, outright, _ = desk.submit(), desk.submit(device="gpu"), desk.submit(device="cpu")
+    assert (desk.waiting("gpu"), desk.waiting("cpu")) == (2, 1)
+    gpu.heartbeat(leaving=True)
+    assert desk.reap() == [either]
+    assert desk.job(outright).error.reason == "DEVICE_UNAVAILABLE"
+    assert gpu.claim(either) is None
+    assert worker.claim(either)
+    with pytest.raises(errors.DeviceUnavailableError, match="no GPU worker is alive"):
+        desk.submit(device="gpu")
 
 
-def test_a_job_that_no_worker_could_take_is_refused_and_leaves_nothing(ledger, redis):
-    with pytest.raises(DeviceUnavailableError, match="no GPU worker is alive"):
-        ledger.accept("a", b"request", GPU)
-    ledger.retire("cpu-1", "cpu")
-    with pytest.raises(ServiceUnavailableError, match="no worker is alive"):
-        ledger.accept("b", b"request", AUTO)
-    assert redis.keys() == []
+def test_a_job_waits_for_the_first_worker_of_any_kind(desk):
+    job = desk.submit()
+    desk.make_due("waiting:cpu:jobs")
+    assert desk.reap() == []
+    gpu = desk.worker("gpu-1")
+    desk.make_due("waiting:cpu:jobs")
+    assert desk.reap() == [job]
+    assert gpu.claim(job)
 
 
-def test_when_the_last_gpu_worker_goes_its_jobs_move_or_fail(ledger, redis, redis_url):
-    ledger.heartbeat("gpu-1", "gpu")
-    for job_id, route in (("auto", AUTO), ("outright", GPU)):
-        ledger.accept(job_id, b"r", route)
-    assert redis.llen(delivery.queue_name("gpu")) == 2
-    ledger.retire("gpu-1", "gpu")
-    assert ledger.reap() == [("auto", "cpu")]
-    assert ledger.outcome("outright").reason == "DEVICE_UNAVAILABLE"
-    assert redis.llen(delivery.queue_name("gpu")) == 0
-    assert ledger.claim("auto", "gpu-1", "gpu") is None
-    assert ledger.claim("auto", "cpu-1", "cpu").attempt == 1
+def test_a_cancelled_job_neither_runs_nor_commits_and_a_deleted_one_leaves_nothing(desk, worker):
+    waiting, running, done = (desk.submit() for _ in range(3))
+    claim = worker.claim(running)
+    worker.commit(worker.claim(done), result(1))
+    for job in (waiting, running, done):
+        desk.do("cancel", job)
+    assert worker.heartbeat([running]) == {running}
+    assert worker.claim(waiting) is None
+    assert not worker.commit(claim, result(1))
+    assert [desk.job(job).error.reason for job in (waiting, running, done)] == [
+        "JOB_CANCELLED"
+    ] * 2 + [""]
+    for job in (waiting, running, done, desk.submit()):
+        desk.do("drop", job, kind="job")
+    assert desk.records() == []
 
 
-def test_a_forgotten_job_neither_runs_nor_commits_nor_stays(ledger, redis):
-    for job_id in ("waiting", "running", "done"):
-        ledger.accept(job_id, b"request", CPU)
-    running = ledger.claim("running", "cpu-1", "cpu")
-    ledger.commit(ledger.claim("done", "cpu-1", "cpu"), b"result")
-    for job_id in ("waiting", "running", "done"):
-        ledger.forget(job_id)
-    ledger.heartbeat("cpu-1", "cpu", ["running"])
-    assert ledger.claim("waiting", "cpu-1", "cpu") is None
-    assert not ledger.commit(running, b"result")
-    assert job_keys(redis) == []
-    assert "no longer holds" in ledger.outcome("done").message
+def test_a_deadline_ends_a_job_that_waits_or_runs_and_a_time_limit_one_that_hangs(desk, worker):
+    waiting, running, hung = desk.submit(deadline=0.001), desk.submit(deadline=0.5), desk.submit()
+    assert all([worker.claim(running), worker.claim(hung)])
+    eventually(lambda: worker.heartbeat([running]))
+    assert worker.claim(waiting) is None
+    for _ in range(3):
+        assert desk.job(hung).state == pb.JOB_STATE_RUNNING
+        worker.heartbeat([hung], solve_seconds=1.5 * worker.beat_seconds)
+    reasons = [desk.job(job).error.reason for job in (waiting, running, hung)]
+    assert reasons == ["DEADLINE_EXCEEDED", "DEADLINE_EXCEEDED", "JOB_FAILED"]
 
 
-def test_outcomes_that_nobody_collects_expire(ledger, hasty, redis):
-    for job_id in "abc":
-        ledger.accept(job_id, b"request", CPU)
-    assert hasty.commit(ledger.claim("a", "cpu-1", "cpu"), b"result")
-    assert hasty.fail(ledger.claim("b", "cpu-1", "cpu"), InvalidImageError("bad"))
-    hasty.heartbeat("cpu-1", "cpu")
-    eventually(lambda: not hasty.reap() and not redis.keys())
+def test_an_image_outlives_its_handle_while_a_job_needs_it_and_all_expires(desk, worker):
+    image = desk.upload()
+    job = desk.submit(image)
+    desk.do("delete_image", image.name)
+    with pytest.raises(errors.NotFoundError, match="upload it again"):
+        desk.submit(image)
+    claim = worker.claim(job)
+    assert worker.read_image(claim.image)
+    worker.commit(claim, result(1))
+    assert worker.read_image(claim.image) is None
+    desk.upload()
+    kept = sorted(t / 1000 - time.time() for _, t in desk.redis.zscan_iter("scribblecut:expiry"))
+    assert kept == pytest.approx([30 * 60, 24 * 3600], abs=10)
+    desk.make_due("expiry")
+    desk.reap()
+    assert desk.records() == []
 
 
-def test_a_job_in_another_format_fails_without_running(ledger, redis):
-    ledger.accept("a", b"request", CPU)
-    redis.hset("scribblecut:job:a", "format", 2)
-    assert ledger.claim("a", "cpu-1", "cpu") is None
-    assert "format 2" in ledger.outcome("a").message
+def test_an_idempotency_key_names_one_job_for_one_caller_and_one_request(desk, worker):
+    job = desk.submit(desk.upload(), key="k")
+    assert desk.submit(desk.upload(), key="k") == job
+    assert desk.submit(key="k", caller="you") != job
+    assert desk.waiting() == 2
+    with pytest.raises(errors.ConflictError, match="different request"):
+        desk.submit(desk.upload(), key="k", method="lellmann")
+
+
+def test_a_caller_at_its_limit_is_refused_and_others_are_not_until_the_service_is_full(
+    redis_url, redis
+):
+    desk = Desk(redis_url, redis, max_jobs=1, max_stored_mib=1)
+    first = desk.submit(key="k")
+    with pytest.raises(errors.OverloadedError, match=r"this caller .* 1 unfinished"):
+        desk.submit()
+    assert desk.submit(key="k") == first
+    for caller in "abc":
+        desk.submit(caller=caller)
+    with pytest.raises(errors.OverloadedError, match=r"the service .* 4 unfinished"):
+        desk.submit(caller="d")
+    desk.do("cancel", first)
+    desk.submit(caller="d")
+
+    large = np.zeros((600, 1000), np.uint8)
+    desk.upload(large)
+    received = redis.info()["total_net_input_bytes"]
+    with pytest.raises(errors.OverloadedError, match="1 MiB") as refusal:
+        desk.upload(large)
+    assert refusal.value.retry_after > 0
+    assert redis.info()["total_net_input_bytes"] - received < large.size / 10
+    with pytest.raises(errors.LimitExceededError, match="may store 1 MiB"):
+        desk.upload(large.repeat(2, 0), caller="you")
+
+
+def test_redis_is_never_filled(desk, redis):
+    redis.config_set("maxmemory", 20 * 2**20)
+    redis.set("another application's", bytes(6 * 2**20))
+    desk.run(desk.store.survey())
+    with pytest.raises(errors.OverloadedError, match="the service has reached"):
+        [desk.upload(np.zeros((500, 1000), np.uint8), caller=str(n)) for n in range(40)]
+    assert 8 * 2**20 < redis.info()["used_memory"] < 16 * 2**20
+
+
+def test_a_redis_that_something_else_has_filled_refuses_work_and_recovers(desk, worker, redis):
+    first, _ = desk.upload(), desk.upload()
+    redis.config_set("maxmemory", 1)
+    with pytest.raises(errors.OverloadedError, match="Redis is full"):
+        desk.submit()
+    worker.heartbeat()
+    desk.do("delete_image", first.name)
+    redis.config_set("maxmemory", 0)
+    desk.make_due("expiry")
+    redis.config_set("maxmemory", 1)
+    desk.reap()
+    assert desk.records() == []
+
+
+def test_a_result_far_larger_than_planned_cannot_pass_the_limit(redis_url, redis):
+    desk = Desk(redis_url, redis, max_stored_mib=1)
+    worker, jobs = desk.worker(), [desk.submit(), desk.submit()]
+    large = pb.SegmentResponse(labels={"samples": bytes(600_000)}).SerializeToString()
+    assert [worker.commit(worker.claim(job), large) for job in jobs] == [True, False]
+    assert desk.job(jobs[1]).error.reason == "OVERLOADED"
+
+
+def test_a_record_deleted_by_hand_does_not_stop_the_reaper(desk, doomed):
+    gone, kept = desk.submit(), desk.submit(image := desk.upload())
+    assert all([doomed.claim(gone), doomed.claim(kept)])
+    desk.redis.delete(f"scribblecut:job:{gone}", f"scribblecut:image:me-{image.name}")
+    assert desk.reap() == [kept]
+    desk.do("cancel", kept)
+
+
+@pytest.mark.parametrize("policy", ["allkeys-lru", "volatile-ttl"])
+def test_a_redis_that_evicts_is_refused_at_the_start_and_later(desk, redis, policy):
+    check_redis(desk.url)
+    redis.config_set("maxmemory-policy", policy)
+    with pytest.raises(errors.SetupError, match=policy):
+        check_redis(desk.url)
+    desk.run(desk.store.survey())
+    with pytest.raises(errors.ServiceUnavailableError, match="noeviction"):
+        desk.submit()
+
+
+def test_a_job_in_another_format_is_neither_run_nor_read(desk, worker):
+    desk.redis.hset(f"scribblecut:job:{(job := desk.submit())}", "format", 2)
+    assert worker.claim(job) is None
+    with pytest.raises(errors.JobFailedError, match="format 1"):
+        desk.job(job)

@@ -6,12 +6,13 @@ import sys
 import pytest
 
 import scribblecut
-from loadtest.stack import running_stack, started
+from loadtest.service.family import descendants, live_processes
+from loadtest.stack import read_addresses, running_stack, started
 from scribblecut.errors import DeviceUnavailableError, SetupError
 from scribblecut.serve.hardware import count_cores_and_gpus
-from scribblecut.serve.supervisor import plan_workers
+from scribblecut.serve.supervisor import READY, plan_workers
 from scribblecut.settings import load_settings
-from tests.support import descendants, eventually, live_processes, two_halves
+from tests.support import eventually, two_halves
 
 
 def serving(data_dir, *arguments):
@@ -63,7 +64,19 @@ def test_a_signal_during_start_up_stops_everything_quietly(tmp_path, number, sta
         assert_gone(family)
 
 
-def test_when_one_process_dies_serve_says_so_and_stops_the_rest(tmp_path):
+def test_jobs_sessions_and_calls_go_on_after_a_restart(tmp_path):
+    case = two_halves()
+    with serving(tmp_path) as first:
+        address = read_addresses(first, READY)[0]
+        client = scribblecut.Client(address, timeout=120)
+        job, session = client.submit(*case), client.session(case[0])
+        session.add(case[1])
+    with serving(tmp_path, f"--grpc-port={address.rpartition(':')[2]}"), client:
+        assert session.add(strokes=[scribblecut.Stroke(9, [(30, 4)])]).label_ids == (3, 7, 9)
+        assert client.wait(job).label_ids == (3, 7)
+
+
+def test_when_a_process_dies_during_start_up_serve_says_so_and_stops_the_rest(tmp_path):
     with serving(tmp_path) as process:
         family = family_once(process, "scribblecut_worker")
         os.kill(next(p for p, a in family.items() if "scribblecut_worker" in a), signal.SIGKILL)

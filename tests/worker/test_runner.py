@@ -1,28 +1,85 @@
+import time
+
+import numpy as np
 import pytest
 from scribblecut_worker.runner import Runner
 
-from scribblecut import pipeline, wire
-from scribblecut.jobs.ledger import Ledger
-from scribblecut.request import build_request
-from tests.support import two_halves
+from scribblecut import pipeline
+from scribblecut.engine.cache import CACHE
+from scribblecut.v1 import segmentation_pb2 as pb
+from tests.jobs.desk import Desk
+
+FAULTS = [(KeyError("secret"), "whose log"), (MemoryError("secret"), "memory")]
 
 
-@pytest.mark.parametrize(
-    ("fault", "words"), [(KeyError("secret"), "worker's log"), (MemoryError("secret"), "memory")]
-)
-def test_a_fault_in_the_solver_fails_the_job_without_internals(
-    redis_url, monkeypatch, fault, words
+@pytest.fixture
+def desk(redis_url, redis):
+    return Desk(redis_url, redis)
+
+
+def solve_by(monkeypatch, action):
+    def run(*_):
+        raise action() if callable(action) else action
+
+    monkeypatch.setattr(pipeline, "run_checked", run)
+    monkeypatch.setattr(pipeline, "new_solver", lambda _: object())
+
+
+@pytest.mark.parametrize(("fault", "words"), FAULTS)
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_a_fault_fails_the_job_without_internals_and_ends_a_gpus_process(
+    desk, monkeypatch, device, fault, words
 ):
-    def run(_):
-        raise fault
+    solve_by(monkeypatch, fault)
+    runner = Runner(desk.worker(device), 0)
+    job = desk.submit()
+    assert runner.run(job) == (device == "cpu")
+    error = desk.job(job).error
+    assert error.reason == "JOB_FAILED"
+    assert words in error.message
+    assert "secret" not in error.message
 
-    monkeypatch.setattr(pipeline, "run", run)
-    ledger = Ledger(redis_url)
-    ledger.heartbeat("worker", "cpu")
-    message = wire.encode_request(build_request(*two_halves()))
-    ledger.accept("a", message.SerializeToString(), ("cpu",))
-    Runner(ledger, "worker", "cpu").run("a")
-    failure = ledger.outcome("a")
-    assert failure.reason == "JOB_FAILED"
-    assert words in failure.message
-    assert "secret" not in failure.message
+
+@pytest.mark.parametrize("fault", [fault for fault, _ in FAULTS])
+def test_a_job_that_a_gpu_fails_goes_to_a_cpu_unless_it_asked_for_the_gpu(desk, monkeypatch, fault):
+    on_cpu, on_gpu = Runner(desk.worker(), 0), Runner(desk.worker("gpu"), 0)
+    either, outright = desk.submit(), desk.submit(device="gpu")
+    with monkeypatch.context() as patch:
+        solve_by(patch, fault)
+        assert not any([on_gpu.run(either), on_gpu.run(outright)])
+    assert all([on_cpu.run(either), on_cpu.run(outright)])
+    assert desk.job(either).result.diagnostics.device == pb.DEVICE_CPU
+    assert desk.job(outright).error.reason == "JOB_FAILED"
+
+
+def test_a_solve_is_left_once_its_job_is_cancelled(desk, monkeypatch):
+    def cancel_and_go_on():
+        desk.do("cancel", job)
+        time.sleep(30)
+        pytest.fail("the solve went on")
+
+    solve_by(monkeypatch, cancel_and_go_on)
+    job = desk.submit()
+    assert Runner(desk.worker(), 0).run(job)
+    assert desk.job(job).state == pb.JOB_STATE_CANCELLED
+
+
+def test_prepared_images_are_kept_within_their_bytes(desk, monkeypatch):
+    runner, images = Runner(desk.worker(), 8 * 2**20), [desk.upload() for _ in range(5)]
+    for image in images:
+        runner.run(desk.submit(image))
+    assert 0 < len(runner.prepared) < 5
+    assert 2 * 2**20 < runner.prepared.currsize <= 8 * 2**20
+    monkeypatch.setattr(pipeline, "new_solver", None)
+    runner.run(job := desk.submit(images[-1]))
+    assert desk.job(job).state == pb.JOB_STATE_SUCCEEDED
+
+
+def test_one_callers_regions_are_no_use_to_another(desk):
+    runner, sizes = Runner(desk.worker(), 0), []
+    CACHE.clear()
+    for caller in ("me", "me", "you"):
+        runner.run(desk.submit(method="mean-shift", caller=caller))
+        sizes.append(CACHE.nbytes)
+    np.testing.assert_array_equal(sizes, np.multiply(sizes[0], (1, 1, 2)))
+    assert sizes[0] > 0

@@ -11,8 +11,8 @@ from celery import current_app, shared_task, signals
 
 from scribblecut.errors import ScribblecutError
 from scribblecut.jobs import delivery
-from scribblecut.jobs.ledger import Ledger
 from scribblecut.settings import Settings
+from scribblecut_worker.attempts import Attempts
 
 if TYPE_CHECKING:
     from scribblecut_worker.runner import Runner
@@ -25,7 +25,7 @@ class Assignment:
     """What a child gets from its parent, as `assignment` in Celery's configuration.
 
     Attributes:
-        report: A pipe to the parent. The child sends b"" once it is warm, or what went wrong.
+        report: A pipe to the parent. The child sends its id once it is warm, or what went wrong.
     """
 
     settings: Settings
@@ -36,7 +36,8 @@ class Assignment:
 
 @shared_task(name=delivery.TASK)  # type: ignore[untyped-decorator]
 def run_job(job_id: str) -> None:
-    _runner().run(job_id)
+    if not _runner().run(job_id):
+        os._exit(1)  # The parent starts another.
 
 
 @signals.worker_process_init.connect  # type: ignore[untyped-decorator]
@@ -48,7 +49,7 @@ def _start(**_: object) -> None:
         warm_up(assignment.device)
         _runner()
         gc.freeze()  # A sweep of Numba's objects would stall a job.
-        assignment.report.send_bytes(b"")
+        assignment.report.send_bytes(b"%d" % os.getpid())
     except Exception as error:
         # Celery would log this and go on to take jobs.
         try:
@@ -64,5 +65,6 @@ def _runner() -> "Runner":
     from scribblecut_worker.runner import Runner
 
     assignment: Assignment = current_app.conf.assignment
-    ledger = Ledger(assignment.settings.required_redis_url())
-    return Runner(ledger, assignment.worker, assignment.device)
+    settings = assignment.settings
+    attempts = Attempts(settings.required_redis_url(), assignment.worker, assignment.device)
+    return Runner(attempts, settings.cache_mib * 2**20)

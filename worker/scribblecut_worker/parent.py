@@ -8,15 +8,17 @@ from typing import Any
 import billiard
 from celery import bootsteps, signals
 from celery.apps.worker import Worker
-from celery.exceptions import SecurityWarning, WorkerTerminate
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning, WorkerTerminate
 from celery.worker import state
+from celery.worker.consumer import Consumer
 
 from scribblecut.errors import SetupError
 from scribblecut.jobs import delivery
-from scribblecut.jobs.ledger import Ledger
+from scribblecut.jobs.ledger import check_redis
 from scribblecut.serve.hardware import count_cores_and_gpus
 from scribblecut.serve.processes import worker_name
 from scribblecut.settings import Settings
+from scribblecut_worker.attempts import Attempts
 from scribblecut_worker.child import Assignment
 from scribblecut_worker.heartbeat import Heartbeat
 
@@ -39,34 +41,42 @@ class _Worker(Worker):  # type: ignore[misc]
         signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
 
 
+class _Consumer(Consumer):  # type: ignore[misc]
+    def ensure_connected(self, conn: Any) -> Any:
+        """Try often. Celery backs off to 30 s, which callers would wait after Redis is back."""
+        conn.ensure_connection(
+            interval_start=_WATCH_SECONDS, interval_step=0, callback=state.maybe_shutdown
+        )
+        self.first_connection_attempt = False
+        return conn
+
+
 class _ChildWatch:
     """Follows the child's warm-up, and has a dead child replaced promptly."""
 
     def __init__(self, reports: Any) -> None:
         self.failure: str | None = None
         self._reports = reports
-        self._warm = False
+        self._warm: list[int] = []  # the child that last reported
 
     def wait_until_warm(self, pool: Any) -> None:
-        while not self._warm:
+        """Hold up the consumer, which would take a job that the child cannot start on."""
+        while True:
+            if self._warm:
+                # Celery itself does this only every five seconds.
+                pool.maintain_pool()
+            if self._warm == pool.info["processes"]:
+                return
             if state.should_stop is not None:
                 raise WorkerTerminate(0)
             state.maybe_shutdown()
-            alive = pool.did_start_ok()
-            self._read_report(_WATCH_SECONDS)
-            if not alive:
+            alive = bool(self._warm) or pool.did_start_ok()
+            if self._reports.poll(_WATCH_SECONDS):
+                if not (report := self._reports.recv_bytes()).isdigit():
+                    self._give_up(report.decode())
+                self._warm = [int(report)]
+            elif not alive:
                 self._give_up("the worker's child died while it warmed up")
-
-    def check(self, pool: Any) -> None:
-        self._read_report(0)
-        # Celery itself does this only every five seconds, and the job's lease is held till then.
-        pool.maintain_pool()
-
-    def _read_report(self, timeout: float) -> None:
-        if self._reports.poll(timeout):
-            if failure := self._reports.recv_bytes():
-                self._give_up(failure.decode())
-            self._warm = True
 
     def _give_up(self, failure: str) -> None:
         self.failure = failure
@@ -83,7 +93,7 @@ def _consumer_step(watch: _ChildWatch) -> type:
         def start(self, consumer: Any) -> None:
             watch.wait_until_warm(consumer.pool)
             self.timer = consumer.timer.call_repeatedly(
-                _WATCH_SECONDS, watch.check, (consumer.pool,)
+                _WATCH_SECONDS, watch.wait_until_warm, (consumer.pool,)
             )
 
         def stop(self, _: Any) -> None:
@@ -96,18 +106,23 @@ def _consumer_step(watch: _ChildWatch) -> type:
 def run_worker(settings: Settings) -> int:
     """Take jobs until a signal comes, finish the one in hand, and return the exit code."""
     redis_url, name = settings.required_redis_url(), worker_name(os.getpid())
+    check_redis(redis_url)
     device: str = settings.worker_device
     if device == "auto":
         device = "gpu" if count_cores_and_gpus()[1] else "cpu"
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     # Celery warns against root because of pickle, which this worker refuses.
     warnings.filterwarnings("ignore", category=SecurityWarning)
+    # It repeats, at each reconnection, a notice about a setting that is made on purpose below.
+    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
 
     reports, report = billiard.Pipe(duplex=False)
-    watch, heartbeat = _ChildWatch(reports), Heartbeat(Ledger(redis_url), name, device)
+    watch = _ChildWatch(reports)
+    heartbeat = Heartbeat(Attempts(redis_url, name, device), settings.solve_seconds)
     app = delivery.create_app(redis_url)
     app.conf.update(
         assignment=Assignment(settings, name, device, report),
+        task_queues=delivery.queues_of(name, device),
         # A CUDA context does not survive a fork, and neither does the heartbeat's thread.
         worker_pool_start_method="spawn",
         worker_proc_alive_timeout=_WARM_UP_SECONDS,
@@ -119,7 +134,7 @@ def run_worker(settings: Settings) -> int:
     worker = _Worker(
         app=app,
         hostname=f"{device}@{name}",
-        queues=[delivery.queue_name(device)],
+        consumer_cls=_Consumer,
         pool_cls="prefork",
         concurrency=1,
         loglevel=settings.log_level,

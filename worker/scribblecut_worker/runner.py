@@ -1,47 +1,95 @@
 """Runs one job: claim, solve, commit."""
 
 import logging
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
+from time import perf_counter
 
-from scribblecut import pipeline, wire
-from scribblecut.errors import JobFailedError, ScribblecutError
-from scribblecut.jobs.ledger import Claim, Ledger
+from cachetools import LRUCache
+
+from scribblecut import editing, pipeline, wire
+from scribblecut.engine.cache import CACHE, weight
+from scribblecut.engine.solve import Solver
+from scribblecut.errors import InvalidImageError, JobFailedError, ScribblecutError
+from scribblecut.request import Request
 from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut.v1.stored_pb2 import StoredEdits
+from scribblecut_worker.attempts import Attempts, Claim
+from scribblecut_worker.interrupts import Abandoned, stopping_when
+from scribblecut_worker.steps import read_step, write_step
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
 class Runner:
-    ledger: Ledger
-    worker: str
-    device: str
+    """`prepared` has a solver for each uploaded image, as far as `cache_bytes` go."""
 
-    def run(self, job_id: str) -> None:
-        """An error ends the job at once: the same request would meet it on any other attempt."""
-        claim = self.ledger.claim(job_id, self.worker, self.device)
+    def __init__(self, attempts: Attempts, cache_bytes: int) -> None:
+        self.prepared: LRUCache[tuple[str | None, str], Solver] = LRUCache(cache_bytes, weight)
+        self._attempts = attempts
+
+    def run(self, job_id: str) -> bool:
+        """Returns whether this process may go on: after a fault, only a new one can use a GPU."""
+        claim = self._attempts.claim(job_id)
         if claim is None:
-            return
+            return True
         try:
-            response = self._solve(claim)
-        except ScribblecutError as error:
-            self.ledger.fail(claim, error)
-        except MemoryError:
-            self.ledger.fail(
-                claim,
-                JobFailedError("the worker ran out of memory; use a smaller image or fewer labels"),
-            )
-        except Exception:
-            _log.exception("job %s failed", job_id)
-            self.ledger.fail(
-                claim, JobFailedError(f"job {job_id} failed; the worker's log has the cause")
-            )
-        else:
-            self.ledger.commit(claim, response)
+            self._attempts.commit(claim, *self._solve(claim))
+        except Abandoned:
+            _log.info("job %s: stopped, since nobody waits for it", job_id)
+        except Exception as error:
+            return self._fail(claim, error)
+        return True
 
-    def _solve(self, claim: Claim) -> bytes:
-        message = pb.SegmentRequest.FromString(claim.request)
-        request = wire.decode_request(message)
-        result = pipeline.run(replace(request, device=self.device))
+    def _fail(self, claim: Claim, error: Exception) -> bool:
+        """An error ends the job at once, since any attempt would meet it; but a GPU's may not."""
+        if isinstance(error, MemoryError):
+            error = JobFailedError(
+                "the worker ran out of memory; use a smaller image or fewer labels"
+            )
+        elif not isinstance(error, ScribblecutError):
+            _log.error("job %s failed", claim.job_id, exc_info=error)
+            error = JobFailedError("the job failed in its worker, whose log has the cause")
+        gpu_at_fault = self._attempts.device == "gpu" and isinstance(error, JobFailedError)
+        self._attempts.fail(claim, error, elsewhere="cpu" if gpu_at_fault else None)
+        return not gpu_at_fault
+
+    def _solve(self, claim: Claim) -> tuple[bytes, bytes | None]:
+        """The `SegmentResponse` and, for an edit, the `StoredStep`. The gateway has checked all."""
+        start, CACHE.owner = perf_counter(), claim.caller
+        if claim.step is None:
+            edits, message = None, pb.SegmentRequest.FromString(claim.request)
+            requests = [wire.decode_request(message)]
+        else:
+            edits = StoredEdits.FromString(claim.request)
+            message = edits.settings
+            requests = [wire.decode_edit(message, addition) for addition in edits.additions]
+        request = replace(requests[0], device=self._attempts.device)
+        # It is out of the cache while in use, so that one left half changed is not used again.
+        solver = self.prepared.pop((claim.image, request.method), None)
+        if solver is None and claim.image:
+            request = self._with_pixels(request, claim.image)
+
+        with stopping_when(lambda: self._attempts.has_lost(claim)):
+            solver = solver or pipeline.new_solver(request)
+            if edits is None:
+                result = pipeline.run_checked(request, solver, start)
+            else:
+                before = read_step(claim.step) if claim.step else None
+                step, result = editing.edit(solver, before, requests, start)
+        if claim.image:
+            with suppress(ValueError):  # It is larger than the cache.
+                self.prepared[claim.image, request.method] = solver
+
         result = replace(result, timings={"queue": claim.waited_seconds, **result.timings})
-        return wire.encode_result(result, as_runs=message.labels_as_runs).SerializeToString()
+        response = wire.encode_result(result, as_runs=message.labels_as_runs)
+        return response.SerializeToString(), None if edits is None else write_step(
+            step, edits, response
+        )
+
+    def _with_pixels(self, request: Request, image: str) -> Request:
+        if (stored := self._attempts.read_image(image)) is None:
+            raise Abandoned
+        pixels = wire.read_image(pb.Image.FromString(stored), "image", InvalidImageError)
+        assert pixels is not None
+        return replace(request, image=pixels)

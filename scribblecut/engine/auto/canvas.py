@@ -36,6 +36,15 @@ class Canvas:
         self._scene: Scene
         self._seed_costs: dict[bytes, Floats] = {}
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds, besides the image."""
+        if self._window is None:
+            return 0
+        held = [*vars(self._scene).values(), *self._scene.levels, *self._seed_costs.values()]
+        owned = (array for array in held if getattr(array, "base", None) is not self._image)
+        return sum(getattr(array, "nbytes", 0) for array in owned)
+
     def _look_at(self, window: Window) -> Scene:
         if window != self._window:
             image = np.ascontiguousarray(self._image[window])

@@ -1,0 +1,144 @@
+"""Who may call: API keys, TLS, and the refusal to listen openly without either."""
+
+import hashlib
+import hmac
+import ipaddress
+import logging
+import re
+import socket
+import ssl
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from scribblecut.errors import SetupError, UnauthenticatedError
+from scribblecut.settings import Settings
+from scribblecut.statuses import encode_status
+
+_ANYONE = "anyone"
+_KEY = re.compile(r"[A-Za-z0-9._~+/=-]{16,256}")
+
+_log = logging.getLogger(__name__)
+
+
+def _digest(key: str) -> bytes:
+    return hashlib.sha256(b"scribblecut:" + key.encode(errors="replace")).digest()
+
+
+def _keys_in(text: str, source: str) -> list[str]:
+    keys = []
+    for number, line in enumerate(text.splitlines(), 1):
+        for key in filter(None, map(str.strip, line.partition("#")[0].split(","))):
+            if not _KEY.fullmatch(key):
+                raise SetupError(
+                    f"{source}, line {number}: a key must be 16 to 256 letters, digits or "
+                    "._~+/=- with no quotes or spaces. `openssl rand -hex 24` makes one"
+                )
+            keys.append(key)
+    if not keys:
+        raise SetupError(f"{source} holds no key")
+    return keys
+
+
+def _read(path: Path, setting: str) -> bytes:
+    try:
+        return path.expanduser().read_bytes()
+    except OSError as error:
+        # The path is not shown: someone may have given a key in its place.
+        raise SetupError(f"cannot read the file that {setting} names: {error.strerror}") from None
+
+
+class ApiKeys:
+    """Only digests are kept. With no keys, everyone is one caller."""
+
+    def __init__(self, settings: Settings) -> None:
+        keys = []
+        if settings.api_keys is not None:
+            keys += _keys_in(settings.api_keys.get_secret_value(), "SCRIBBLECUT_API_KEYS")
+        if settings.api_keys_file is not None:
+            try:
+                text = _read(settings.api_keys_file, "--api-keys-file").decode("utf-8-sig")
+            except UnicodeDecodeError:
+                raise SetupError(
+                    f"{settings.api_keys_file} is not UTF-8; save it as that"
+                ) from None
+            keys += _keys_in(text, str(settings.api_keys_file))
+        self._digests = [_digest(key) for key in keys]
+
+    def __bool__(self) -> bool:
+        return bool(self._digests)
+
+    def caller(self, headers: Iterable[tuple[str, Any]] | None) -> str:
+        """The name under which this call's records are kept."""
+        if not self:
+            return _ANYONE
+        scheme, _, key = dict(list(headers or ())).get("authorization", "").partition(" ")
+        offered = _digest(key.strip() if scheme.lower() == "bearer" else "")
+        if not sum(hmac.compare_digest(offered, digest) for digest in self._digests):
+            raise UnauthenticatedError(
+                f"the API key is {'wrong' if scheme else 'missing'}; give it to the client, or "
+                "send the header 'authorization: Bearer KEY'"
+            )
+        return offered.hex()[:24]
+
+
+class Doorkeeper(grpc.aio.ServerInterceptor):
+    """Turns away a call with no good key before any of its messages is read."""
+
+    def __init__(self, keys: ApiKeys, service: str) -> None:
+        self._keys, self._prefix = keys, f"/{service}/"
+
+    async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
+        try:
+            if handler_call_details.method.startswith(self._prefix):
+                self._keys.caller(handler_call_details.invocation_metadata)
+        except UnauthenticatedError as error:
+            status = encode_status(error)
+
+            async def refuse(_: Any, context: Any) -> None:
+                await context.abort_with_status(status)
+
+            return grpc.stream_stream_rpc_method_handler(refuse)
+        return await continuation(handler_call_details)
+
+
+def check_exposure(settings: Settings, keys: ApiKeys) -> None:
+    try:
+        addresses = {found[4][0] for found in socket.getaddrinfo(settings.host, None)}
+    except (OSError, UnicodeError):
+        raise SetupError(f"--host {settings.host} is not an address of this machine") from None
+    if all(ipaddress.ip_address(address).is_loopback for address in addresses):
+        return
+    if not keys and not settings.allow_anonymous:
+        raise SetupError(
+            f"listening on {settings.host} with no API keys would let in whoever reaches it; give "
+            "--api-keys-file or SCRIBBLECUT_API_KEYS, or say --allow-anonymous"
+        )
+    if settings.tls_cert is None:
+        _log.warning(
+            "listening on %s without TLS: images and keys travel unencrypted", settings.host
+        )
+
+
+def server_credentials(settings: Settings) -> grpc.ServerCredentials | None:
+    cert, key, client_ca = settings.tls_cert, settings.tls_key, settings.tls_client_ca
+    if not (cert or key or client_ca):
+        return None
+    if not (cert and key):
+        raise SetupError("TLS needs both --tls-cert and --tls-key")
+    pair = _read(key, "--tls-key"), _read(cert, "--tls-cert")
+    authority = _read(client_ca, "--tls-client-ca") if client_ca else None
+    try:
+        # gRPC would only say that it cannot bind.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(cert.expanduser(), key.expanduser(), password="")
+        if client_ca:
+            context.load_verify_locations(client_ca.expanduser())
+    except ssl.SSLError as error:
+        raise SetupError(
+            f"the TLS files are not usable ({error.reason or 'not PEM'}); give PEM certificates, "
+            "and the unencrypted key of --tls-cert"
+        ) from None
+    return grpc.ssl_server_credentials([pair], authority, require_client_auth=bool(authority))

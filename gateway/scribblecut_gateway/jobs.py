@@ -1,0 +1,121 @@
+"""Turns requests into jobs: for a caller who waits, or asynchronous."""
+
+import asyncio
+import contextlib
+import hashlib
+import secrets
+from dataclasses import dataclass, replace
+from typing import Any
+
+from scribblecut import wire
+from scribblecut.errors import InvalidParameterError, ScribblecutError
+from scribblecut.handles import Handle
+from scribblecut.jobs.ledger import milliseconds
+from scribblecut.jobs.routing import choose_route
+from scribblecut.request import Request, check_request
+from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut_gateway.account import Account
+
+_UNCOLLECTED_SECONDS = 60  # for the outcome of a call whose gateway has died
+_LONGEST_KEY = 256
+_LONGEST_DEADLINE_SECONDS = 365 * 24 * 3600
+_CLEAN_UPS: set[asyncio.Task[None]] = set()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Where a checked request may run, and about how many bytes its result will take."""
+
+    route: str
+    reserve: int
+
+    def for_call(self) -> dict[str, Any]:
+        retention = milliseconds(_UNCOLLECTED_SECONDS)
+        return {**vars(self), "class": "calls", "retention": retention}
+
+
+def plan_for(request: Request, size: tuple[int, int], as_runs: bool) -> Plan:
+    width, height = size
+    planes = request.parameters.get("confidence", 0) + 4 * request.parameters.get("soft_labels", 0)
+    per_pixel = (0.05 if as_runs else 1) + 4 * planes
+    reserve = min(int(width * height * per_pixel), wire.MAX_MESSAGE_BYTES)
+    return Plan(choose_route(request.method, request.device), reserve)
+
+
+def in_background(account: Account, operation: str, **arguments: Any) -> None:
+    """Tidy up after a call that may have been cancelled. Whatever this misses expires."""
+
+    async def run() -> None:
+        with contextlib.suppress(ScribblecutError):
+            await replace(account, deadline_seconds=None).run(operation, **arguments)
+
+    _CLEAN_UPS.add(task := asyncio.create_task(run()))
+    task.add_done_callback(_CLEAN_UPS.discard)
+
+
+async def finish_background(seconds: float) -> None:
+    if _CLEAN_UPS:
+        await asyncio.wait(_CLEAN_UPS, timeout=seconds)
+
+
+def _check(message: pb.SegmentRequest) -> tuple[Plan, bytes]:
+    request = wire.decode_request(message, headers_only=True)
+    plan = plan_for(request, check_request(request), message.labels_as_runs)
+    return plan, message.SerializeToString()
+
+
+async def _accept(
+    account: Account, message: pb.SegmentRequest, seconds: float | None, **arguments: Any
+) -> None:
+    with account.store.quotas.arriving(account.caller) as hold:
+        hold(message.ByteSize())
+        plan, stored = await asyncio.to_thread(_check, message)
+        await account.admit(
+            "accept",
+            {"request": stored},
+            image=message.image.handle or None,
+            deadline=seconds and milliseconds(min(seconds, _LONGEST_DEADLINE_SECONDS)),
+            **plan.for_call() | arguments,
+        )
+
+
+async def segment(account: Account, message: pb.SegmentRequest) -> pb.SegmentResponse:
+    """Have a worker answer a request. The job is deleted afterwards, or on cancellation."""
+    job_id = secrets.token_hex(16)
+    with account.watching(job_id) as news, contextlib.ExitStack() as afterwards:
+        afterwards.callback(in_background, account, "drop", kind="job", id=job_id)
+        try:
+            await _accept(account, message, account.deadline_seconds, id=job_id)
+        except ScribblecutError:
+            afterwards.pop_all()
+            raise
+        return await account.result_of(job_id, news)
+
+
+def _fingerprint(message: pb.SegmentRequest) -> str:
+    """The same for the same request, even if its image has been uploaded again."""
+    copy = pb.SegmentRequest()
+    copy.CopyFrom(message)
+    if copy.image.handle:
+        copy.image.handle = Handle(copy.image.handle).content
+    return hashlib.sha256(copy.SerializeToString(deterministic=True)).hexdigest()
+
+
+async def submit(account: Account, submission: pb.SubmitJobRequest) -> pb.Job:
+    message, key = submission.request, submission.idempotency_key.encode()
+    if len(key) > _LONGEST_KEY:
+        raise InvalidParameterError(
+            f"idempotency_key has {len(key):,} bytes; the limit is {_LONGEST_KEY}"
+        )
+    if not 0 <= (seconds := submission.deadline_seconds) <= _LONGEST_DEADLINE_SECONDS:
+        raise InvalidParameterError(
+            f"deadline_seconds is {seconds:g}; give 0 to {_LONGEST_DEADLINE_SECONDS:,}"
+        )
+    job_id = hashlib.sha256(key).hexdigest()[:32] if key else secrets.token_hex(16)
+    retention = account.store.settings.retention_seconds
+    kept: dict[str, Any] = {"class": "jobs", "retention": milliseconds(retention)}
+    fingerprint = await asyncio.to_thread(_fingerprint, message) if key else None
+    await _accept(
+        account, message, seconds or retention, id=job_id, fingerprint=fingerprint, **kept
+    )
+    return await account.read_job(job_id, with_result=False)

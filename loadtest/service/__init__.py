@@ -1,0 +1,1 @@
+"""The service under faults and load. `python -m loadtest.service` fills in docs/reliability.md."""

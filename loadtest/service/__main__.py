@@ -1,0 +1,15 @@
+from loadtest.pages import DOCS, regenerate
+from loadtest.service import editing, faults, fuzz, large, overload, soak
+
+SECTIONS = {
+    "faults": faults.faults,
+    "recovery": faults.recovery,
+    "editing": editing.editing,
+    "overload": overload.overload,
+    "soak": soak.soak,
+    "large": large.large,
+    "fuzz": fuzz.fuzz,
+}
+
+if __name__ == "__main__":
+    regenerate(DOCS / "reliability.md", SECTIONS)

@@ -1,0 +1,70 @@
+"""Uploading an image, and uploading it again when its handle has expired."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from scribblecut import wire
+from scribblecut.client.connection import Connection
+from scribblecut.errors import NotFoundError
+from scribblecut.handles import Handle
+from scribblecut.request import Source, load_image, size_of
+from scribblecut.v1 import segmentation_pb2 as pb
+
+T = TypeVar("T")
+
+_PIECE_BYTES = 2**20
+
+
+@dataclass(eq=False)
+class UploadedImage:
+    """Stands for an image in any call. It keeps a copy, to upload again if the handle expires."""
+
+    handle: str
+    width: int
+    height: int
+    _image: pb.Image = field(repr=False)
+
+
+def _as_message(source: Source) -> pb.Image:
+    image, message = load_image(source), pb.Image()
+    size_of("image", image)
+    wire.check_bytes(wire.count_bytes(image))
+    wire.write_image(message, image)
+    return message
+
+
+def _pieces(image: pb.Image) -> Iterator[pb.UploadImageRequest]:
+    data, raster = image.encoded or image.raster.samples, image.raster
+    shape = {name: getattr(raster, name) for name in ("width", "height", "channels", "sample_type")}
+    for start in range(0, len(data), _PIECE_BYTES):
+        part = data[start : start + _PIECE_BYTES]
+        if image.HasField("raster"):
+            yield pb.UploadImageRequest(piece=pb.Image(raster=pb.Raster(samples=part, **shape)))
+        else:
+            yield pb.UploadImageRequest(piece=pb.Image(encoded=part))
+
+
+async def _send(connection: Connection, image: pb.Image) -> UploadedImage:
+    reply = await connection.call("UploadImage", lambda: _pieces(image))
+    return UploadedImage(reply.handle, reply.width, reply.height, image)
+
+
+async def upload(connection: Connection, source: Source) -> UploadedImage:
+    return await _send(connection, await connection.transport.compute(lambda: _as_message(source)))
+
+
+async def with_image(
+    connection: Connection,
+    image: Source | UploadedImage,
+    use: Callable[[Source | Handle], Awaitable[T]],
+) -> T:
+    if not isinstance(image, UploadedImage):
+        return await use(image)
+    handle = image.handle
+    try:
+        return await use(Handle(handle))
+    except NotFoundError:
+        if image.handle == handle:  # Otherwise another call has uploaded it since.
+            image.handle = (await _send(connection, image._image)).handle
+        return await use(Handle(image.handle))

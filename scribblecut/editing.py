@@ -1,0 +1,71 @@
+"""One edit, as a pure function of the image, the step before and the new prompts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from scribblecut.engine.solve import Solver
+from scribblecut.pipeline import solve_marks
+from scribblecut.prompts import Box
+from scribblecut.rasterise import assign_roles, paint, paint_over, without_covered
+from scribblecut.request import Request
+from scribblecut.result import Result
+from scribblecut.runs import Runs, runs_of
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """All prompts so far and their labels, as runs so that a long history stays small.
+
+    Attributes:
+        marked: 0, or an id's place in `painted` plus one.
+        background: The id that stood for everything but the objects, if one did.
+    """
+
+    marked: Runs
+    painted: list[int]
+    labels: Runs
+    ids: tuple[int, ...]
+    background: int | None
+    box: Box | None
+    box_label: int
+
+
+def edit(
+    solver: Solver, before: Step | None, additions: Sequence[Request], start: float
+) -> tuple[Step, Result]:
+    """Paint checked prompts over the earlier ones, in order, and solve once."""
+    width, height = solver.size
+    paintings = map(partial(paint, width=width, height=height), additions)
+    painting = reduce(paint_over, paintings)
+    boxed = [request for request in additions if request.box is not None]
+    request = (boxed or additions)[-1]
+    if before:
+        marked = np.repeat(*before.marked).reshape(height, width)
+        painting = paint_over((marked, before.painted), painting)
+        if not boxed:
+            request = replace(request, box=before.box, box_label=before.box_label)
+    painting = without_covered(*painting)
+    # Once marked, a background that was only implied keeps its role.
+    subject = request.box_label if request.box else None
+    if before and before.background in painting[1] and before.background != subject:
+        request = replace(request, background=before.background)
+    marks, ids = assign_roles(request, *painting)
+
+    last = None
+    if before and not boxed and set(before.ids) <= set(ids) and len(before.ids) > 1:
+        numbers = np.searchsorted(ids, before.labels[0]).astype(np.uint8)
+        last = numbers.repeat(before.labels[1]).reshape(height, width)
+    result = solve_marks(solver, request, marks, ids, start, last)
+    step = Step(
+        marked=runs_of(painting[0]),
+        painted=painting[1],
+        labels=runs_of(result.labels),
+        ids=ids,
+        background=None if marks.background is None else ids[min(marks.background, len(ids) - 1)],
+        box=request.box,
+        box_label=request.box_label,
+    )
+    return step, result

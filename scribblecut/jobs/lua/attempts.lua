@@ -1,0 +1,90 @@
+-- What workers do. An attempt is known by a token, and only the latest may end its job.
+
+local UNPLANNED_BYTES = 262144
+
+local function held()
+  local job = read('job', args.id)
+  return job and job.state == 'running' and job.token == args.token and job
+end
+
+function operations.claim()
+  local job = held()
+  if not job then
+    job = read('job', args.id)
+    if not job or job.state ~= 'queued' or job.device ~= args.device or fail_if_late(job) then
+      return false
+    end
+    if tonumber(job.format) ~= args.format then
+      settle(job, 'failed', 'format')
+      return false
+    end
+    unlist(job)
+    write(job, {
+      state = 'running', attempt = job.attempt + 1, token = args.token, worker = args.worker,
+      resends = 0, started = now, beats = 0,
+    })
+  end
+  redis.call('ZADD', key('running'), now + args.lease, job.id)
+  local step = job.session and (step_below(job.session, job.undone) or '')
+  return {job.caller, now - job.accepted, job.image or false, step or false}
+end
+
+function operations.holds()
+  return held() and 1
+end
+
+function operations.commit()
+  local job = held()
+  if not job then return false end
+  -- A result that is much larger than planned must still fit the caller's limit.
+  local excess = redis.call('STRLEN', key('staged', 'result')) - job.bytes
+  if excess > UNPLANNED_BYTES and job.most_bytes
+      and redis.call('HGET', key('usage'), 'bytes:' .. job.caller) + excess > job.most_bytes + 0 then
+    settle(job, 'failed', 'no-room')
+    return false
+  end
+  keep('result', job.id)
+  local image = job.image and read('image', job.image)
+  if image then write(image, {worker = job.worker}) end
+  if job.session then
+    local step = redis.call('GET', key('staged', 'step'))
+    advance(read('session', job.session), job.undone, job.covers, step)
+  end
+  settle(job, 'succeeded')
+  return 1
+end
+
+-- With `elsewhere`, the job goes to that device instead, if it may and a worker is there.
+function operations.fail()
+  local job, other = held(), args.elsewhere
+  if not job then return false end
+  if other and string.find(job.route, other) and count_workers(other) > 0 then
+    write(job, {route = other})
+    enqueue(job, args.lease, true)
+  else
+    keep('result', job.id)
+    settle(job, 'failed', 'error')
+  end
+  return 1
+end
+
+-- Counts a worker as alive, unless it is leaving, and renews its leases. Returns the jobs that it
+-- is at but does not hold.
+function operations.heartbeat()
+  -- One that leaves counts as lately dead, so that calls wait for the one that replaces it.
+  local until_ = args.leaving and now - 1 or now + args.lease
+  redis.call('ZADD', key('workers', args.device), until_, args.worker)
+  local lost = {}
+  for _, id in ipairs(args.ids) do
+    local job = read('job', id)
+    if not job or job.state ~= 'running' or job.worker ~= args.worker or fail_if_late(job) then
+      lost[#lost + 1] = id
+    elseif job.beats * args.beat > args.longest_solve then -- Time without Redis does not count.
+      settle(job, 'failed', 'hung')
+    else
+      write(job, {beats = job.beats + 1})
+      redis.call('ZADD', key('running'), now + args.lease, id)
+    end
+  end
+  return lost
+end

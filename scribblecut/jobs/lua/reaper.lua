@@ -1,0 +1,87 @@
+-- Sends again whatever is overdue, and drops what has expired. This file comes last.
+
+local BATCH = 200
+
+local function due(set, from, to)
+  return redis.call('ZRANGEBYSCORE', set, from, to, 'LIMIT', 0, BATCH)
+end
+
+-- Messages leave in the order of acceptance, so one that is newer than the next is still there.
+local function message_waits(job)
+  local next = job.listed == '1' and redis.call('LINDEX', shared_queue(job), -1)
+  return next and tonumber(cjson.decode(next).headers.accepted) <= tonumber(job.accepted)
+end
+
+-- Returns whether the job's id was sent.
+local function resend(job)
+  local device, workers = choose_device(job.route)
+  if workers == 0 and not may_wait(job.route, job.class) then
+    settle(job, 'failed', 'stranded')
+  elseif job.state == 'queued' and device == job.device and message_waits(job) then
+    -- The longer the line, the less often each job in it is looked at.
+    look_again(job, args.lease + 10 * redis.call('LLEN', shared_queue(job)))
+  else
+    local lost = job.state == 'queued' and device == job.device and job.listed == '1'
+    write(job, {resends = lost and job.resends + 1 or 0})
+    enqueue(job, math.min(args.lease * 2 ^ job.resends, args.longest_resend), true)
+    return workers > 0
+  end
+end
+
+local function clear_out(device)
+  for _, worker in ipairs(due(key('workers', device), '-inf', now - args.worker_wait)) do
+    redis.call('ZREM', key('workers', device), worker)
+    redis.call('UNLINK', key('queue', 'worker', worker))
+  end
+  if count_workers(device) > 0 then return end
+  -- Nobody will read these messages, so their jobs are looked at now.
+  for _, class in ipairs(CLASSES) do
+    redis.call('UNLINK', key('queue', device, class))
+    for _, id in ipairs(due(key('waiting', device, class), now + RECHECK + 1, '+inf')) do
+      redis.call('ZADD', key('waiting', device, class), now, id)
+    end
+  end
+end
+
+-- A record that somebody has deleted by hand must not stop the reaping of the others.
+local function for_each_due(set, kind, action)
+  for _, name in ipairs(due(set, '-inf', now)) do
+    local record = read(string.match(kind .. name, '(%a+):(.*)'))
+    if record then action(record) else redis.call('ZREM', set, name) end
+  end
+end
+
+local function drop_unless_busy(record)
+  local job = record.job and read('job', record.job)
+  if job and is_open(job) then expire(record, args.worker_wait) else drop(record) end
+end
+
+-- Returns the jobs whose ids it sent again.
+function operations.reap()
+  local sent = {}
+  local function look_at(job)
+    if not fail_if_late(job) and resend(job) then sent[#sent + 1] = job.id end
+  end
+
+  -- After an outage the workers get a lease's time to show that they are alive.
+  if now - (redis.call('HGET', key('pulse'), 'reaped') or now) > GAP then
+    redis.call('HSET', key('pulse'), 'grace', now + args.lease)
+  end
+  redis.call('HSET', key('pulse'), 'reaped', now)
+  if not just_back() then
+    for_each_due(key('running'), 'job:', function(job)
+      if tonumber(job.attempt) < args.max_attempts then return look_at(job) end
+      settle(job, 'failed', 'exhausted')
+    end)
+    for _, device in ipairs(args.devices) do clear_out(device) end
+    for_each_due(key('expiry'), '', drop_unless_busy)
+  end
+  for _, device in ipairs(args.devices) do
+    for _, class in ipairs(CLASSES) do for_each_due(key('waiting', device, class), 'job:', look_at) end
+  end
+  return sent
+end
+
+local reply = operations[ARGV[2]]()
+for _, name in ipairs(args.staged) do redis.call('UNLINK', key('staged', name)) end
+return reply

@@ -1,0 +1,90 @@
+-- What jobs, images and sessions share: an owner, a charge in bytes, and an expiry.
+--
+-- The files of this folder are joined into one script, this one first. Redis runs a script
+-- atomically, and all times are its own clock's, in milliseconds, so any number of gateways and
+-- workers may call at once. Every operation may be repeated, as when its reply was lost.
+--
+-- ARGV: the key prefix, the operation, and its arguments as JSON. Large values are slow through
+-- Lua, so the caller writes them to `staged:NAME` in the same transaction.
+
+local prefix, args = ARGV[1], cjson.decode(ARGV[3])
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local RECORD_BYTES = 1024 -- charged for a record's own keys and fields
+local operations, release = {}, {}
+
+local function key(...)
+  return prefix .. table.concat({...}, ':')
+end
+
+-- A full Redis refuses a script's first write unless that is a deletion, and then allows the rest.
+-- So what stages nothing, and must go on for room to be made, begins with one.
+if #args.staged == 0 then redis.call('UNLINK', key('staged')) end
+
+local function read(kind, id)
+  local flat, record = redis.call('HGETALL', key(kind, id)), {kind = kind, id = id}
+  for i = 1, #flat, 2 do record[flat[i]] = flat[i + 1] end
+  return #flat > 0 and record
+end
+
+local function write(record, fields)
+  local flat = {}
+  for name, value in pairs(fields) do
+    record[name] = value
+    flat[#flat + 1], flat[#flat + 2] = name, value
+  end
+  if #flat > 0 then redis.call('HSET', key(record.kind, record.id), unpack(flat)) end
+end
+
+local function create(kind, id)
+  local record = {kind = kind, id = id}
+  write(record, {format = args.format, caller = args.caller})
+  return record
+end
+
+-- Move a staged value into place, and return its size.
+local function keep(name, id)
+  redis.call('RENAME', key('staged', name), key(name, id))
+  return redis.call('STRLEN', key(name, id))
+end
+
+-- Add to the total of `bytes`, `calls` or `jobs`, and to the caller's own.
+local function count(what, caller, amount)
+  if amount == 0 then return end
+  for _, field in ipairs({what, what .. ':' .. caller}) do
+    if redis.call('HINCRBY', key('usage'), field, amount) == 0 then
+      redis.call('HDEL', key('usage'), field)
+    end
+  end
+end
+
+local function charge(record, bytes)
+  count('bytes', record.caller, bytes - (record.bytes or 0))
+  write(record, {bytes = bytes})
+end
+
+-- Nothing if there is room, and otherwise the refusal.
+local function refusal(what, amount, scale)
+  local used = redis.call('HMGET', key('usage'), what .. ':' .. args.caller, what)
+  for i, whose in ipairs({'caller', 'service'}) do
+    local limit = args.limits[what][i] * (scale or 1)
+    if (used[i] or 0) + amount > limit then return {'overloaded', what, whose, limit} end
+  end
+end
+
+local function expire(record, after)
+  redis.call('ZADD', key('expiry'), now + after, record.kind .. ':' .. record.id)
+end
+
+local function drop(record)
+  release[record.kind](record)
+  count('bytes', record.caller, 0 - record.bytes)
+  redis.call('ZREM', key('expiry'), record.kind .. ':' .. record.id)
+  redis.call('UNLINK', key(record.kind, record.id))
+end
+
+function operations.drop()
+  local record = read(args.kind, args.id)
+  if record then drop(record) end
+  return {'ok'}
+end
