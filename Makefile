@@ -8,7 +8,7 @@ BIN := .venv/bin
 # Without bytecode, and where Python may not write it, every process takes seconds to start.
 SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --compile-bytecode
 
-.PHONY: help demo test lint format proto wheel fit cross-validate install install-bench redis torch
+.PHONY: help demo test test-s3 lint format proto wheel fit cross-validate install install-bench redis torch
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -18,6 +18,11 @@ demo: install redis  ## Start the service, segment the sample through gRPC, writ
 
 test: lint redis  ## Lint, check types and run every test
 	$(BIN)/pytest
+
+test-s3: install redis  ## Test batches against a real S3 server: rclone's, from conda-forge
+	@command -v rclone >/dev/null || test -x build/rclone/bin/rclone \
+		|| micromamba create --quiet --yes --prefix "$(CURDIR)/build/rclone" -c conda-forge rclone
+	PATH="$(CURDIR)/build/rclone/bin:$$PATH" $(BIN)/pytest tests/bulk/s3_check.py
 
 lint: install  ## Style, types, import rules and the gRPC contract
 	$(BIN)/ruff check

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import signal
 import subprocess
 import tempfile
@@ -11,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from scribblecut.errors import SetupError
 from scribblecut.serve.processes import die_with_parent, module_command
 from scribblecut.serve.supervisor import READY
+from scribblecut.serve.temporary import read_addresses
 
 
 @dataclass(frozen=True)
@@ -65,12 +64,3 @@ def started(
         finally:
             process.terminate()
             process.wait()
-
-
-def read_addresses(process: subprocess.Popen[str], prefix: str) -> tuple[str, str]:
-    """Wait for the line that announces the gRPC address and the HTTP URL."""
-    assert process.stdout is not None
-    for line in process.stdout:
-        if found := re.match(rf"{prefix}gRPC (\S+), HTTP (\S+)", line):
-            return found[1], found[2]
-    raise SetupError(f"the service exited with {process.wait()} before it was ready")

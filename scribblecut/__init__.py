@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from scribblecut.client import AsyncClient, Client, Tls
     from scribblecut.errors import ScribblecutError
+    from scribblecut.exporting import export
     from scribblecut.pipeline import segment
     from scribblecut.prompts import Stroke
     from scribblecut.result import Result
@@ -22,6 +23,7 @@ __all__ = [
     "Session",
     "Stroke",
     "Tls",
+    "export",
     "segment",
 ]
 
@@ -33,6 +35,7 @@ _MODULES = {
     "Session": "session",
     "Stroke": "prompts",
     "Tls": "client",
+    "export": "exporting",
     "segment": "pipeline",
 }
 

@@ -64,7 +64,7 @@ def edit(
         painted=painting[1],
         labels=runs_of(result.labels),
         ids=ids,
-        background=None if marks.background is None else ids[min(marks.background, len(ids) - 1)],
+        background=result.background,
         box=request.box,
         box_label=request.box_label,
     )

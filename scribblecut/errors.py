@@ -37,6 +37,18 @@ class UnauthenticatedError(ScribblecutError):
     reason = "UNAUTHENTICATED"
 
 
+class ForbiddenError(ScribblecutError):
+    """A path or URL is not under one of the storage roots that the operator allows."""
+
+    reason = "FORBIDDEN"
+
+
+class StorageError(ScribblecutError):
+    """A batch's input cannot be listed, or its output cannot be written."""
+
+    reason = "STORAGE"
+
+
 class NotFoundError(ScribblecutError):
     """The image, session or job has expired, was deleted, or belongs to another API key."""
 

@@ -7,6 +7,7 @@ MAX_WORKING_BYTES = 12 * 2**30
 
 MAX_STROKES = 10_000
 MAX_STROKE_POINTS = 200_000  # over all strokes
+MAX_DETECTIONS = 2_000  # boxes of one item in a batch
 MAX_DIAMETER = 2_000
 MAX_COORDINATE = 1_000_000  # either side of zero: strokes and boxes may run past the image
 MAX_BRUSH_AREA = 10_000_000_000  # pixels that the brush sweeps, counting each pass

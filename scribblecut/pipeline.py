@@ -114,5 +114,6 @@ def solve_marks(
         result,
         labels=restore_ids(result.labels, ids),
         label_ids=ids,
+        background=None if marks.background is None else ids[min(marks.background, len(ids) - 1)],
         timings={"decode": decoded - start, **result.timings},
     )

@@ -5,6 +5,7 @@ Coordinates are pixels of the image as displayed: x to the right, y down, and th
 """
 
 import math
+import re
 import reprlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -77,6 +78,20 @@ def as_box(box: Any) -> Box:
             "with x0 < x1 and y0 < y1, not a width and a height"
         )
     return math.floor(x0), math.floor(y0), math.ceil(x1), math.ceil(y1)
+
+
+def parse_numbers(text: str) -> list[float]:
+    """The numbers of a list as people type or paste it, or none if it holds anything else."""
+    try:
+        return [float(word) for word in re.findall(r"[^\s,;()\[\]]+", text)]
+    except ValueError:
+        return []
+
+
+def parse_box(text: str) -> list[float]:
+    if len(corners := parse_numbers(text)) != 4:
+        raise InvalidPromptError(f"box is {text!r}; give x0,y0,x1,y1, such as 40,30,200,180")
+    return corners
 
 
 def clip_box(box: Box, width: int, height: int) -> Box:

@@ -26,6 +26,8 @@ class Result:
         timings: Seconds for each stage, in the order they ran.
         soft_labels: On request, H x W x N: the share of each of `label_ids` in each pixel.
         confidence: On request, H x W, from 0 for a toss-up to 1. Draw next where it is low.
+        background: The id that stands for everything but the objects, if one does.
+        certainty: For `auto`, from 0 to 1: how sure it is of its least sure label.
     """
 
     labels: NDArray[np.unsignedinteger[Any]] = field(repr=False)
@@ -39,3 +41,5 @@ class Result:
     timings: dict[str, float]
     soft_labels: NDArray[np.float32] | None = field(default=None, repr=False)
     confidence: NDArray[np.float32] | None = field(default=None, repr=False)
+    background: int | None = None
+    certainty: float | None = None

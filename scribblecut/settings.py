@@ -33,6 +33,8 @@ class Settings(BaseSettings):
     tls_cert: Path | None = None
     tls_key: Path | None = None
     tls_client_ca: Path | None = None
+    storage_roots: str = ""
+    warm_up: bool = True
     max_calls: int = Field(64, ge=1, le=10**9)
     max_jobs: int = Field(10_000, ge=1, le=10**9)
     max_stored_mib: int = Field(1024, ge=1, le=10**6)
@@ -71,7 +73,8 @@ class Settings(BaseSettings):
 
     def environment(self) -> dict[str, str]:
         """An environment that gives another process these settings, unseen in process lists."""
-        return os.environ | {
+        others = {k: v for k, v in os.environ.items() if not k.upper().startswith(_PREFIX)}
+        return others | {
             f"{_PREFIX}{name.upper()}": (
                 value.get_secret_value() if isinstance(value, SecretStr) else str(value)
             )

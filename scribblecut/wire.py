@@ -3,6 +3,7 @@
 Parameters and enums are matched by name, so a new one needs its line in proto/ and nothing here.
 """
 
+from collections.abc import Mapping
 from typing import Any, Final, cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from scribblecut import errors, limits
 from scribblecut.errors import ScribblecutError
+from scribblecut.formats.catalogue import check_formats
 from scribblecut.handles import Handle
 from scribblecut.methods import check_method
 from scribblecut.prompts import DEFAULT_DIAMETER, Stroke, check_total
@@ -18,10 +20,13 @@ from scribblecut.rasters import read_raster, write_raster
 from scribblecut.request import Request
 from scribblecut.result import Result, StopReason
 from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut.v1.batches_pb2 import BatchSettings
 
 # Room for 8-bit RGB and a scribble map at the pixel limit, and under Redis's 512 MiB for a value.
 MAX_MESSAGE_BYTES = 500 * 2**20
 KEEPALIVE_MS = 20_000
+
+_Choices = pb.SegmentRequest | BatchSettings
 
 _SOFT_FIELDS: Final = ("soft_labels", "confidence")
 _MAX_SOFT_BYTES = 256 * 2**20
@@ -39,17 +44,39 @@ def check_bytes(size: int) -> None:
         )
 
 
+def write_choices(
+    message: _Choices, method: str, device: str, parameters: Mapping[str, float]
+) -> None:
+    checked = check_method(method, device, parameters)
+    message.method = pb.Method.Value(_enum_name("METHOD", method))
+    message.device = pb.Device.Value(_enum_name("DEVICE", device))
+    for name in parameters:
+        setattr(message.parameters, name, getattr(checked, name))
+
+
+def read_choices(message: _Choices) -> tuple[str, str, dict[str, float]]:
+    """The method, the device and the parameters that are set. They have yet to be checked."""
+    if len(UnknownFieldSet(message.parameters)):
+        raise errors.InvalidParameterError(
+            "parameters has a field that this service does not know; upgrade the service"
+        )
+    parameters = {field.name: value for field, value in message.parameters.ListFields()}
+    return enum_word(message, "method"), enum_word(message, "device"), parameters
+
+
+def read_formats(exports: pb.Exports) -> list[str]:
+    check_formats(exports.formats, exports.simplify_pixels)
+    if len(set(exports.formats)) < len(exports.formats):
+        raise errors.InvalidParameterError("exports.formats names a format twice")
+    return list(exports.formats)
+
+
 def encode_request(request: Request) -> pb.SegmentRequest:
     """The message for a request that has passed `check_request`."""
     sources = (request.image, request.scribbles)
     check_bytes(sum(map(count_bytes, sources)))
-    checked = check_method(request.method, request.device, request.parameters)
-    message = pb.SegmentRequest(
-        method=_enum_name("METHOD", request.method),
-        device=_enum_name("DEVICE", request.device),
-        parameters=pb.Parameters(**{name: getattr(checked, name) for name in request.parameters}),
-        labels_as_runs=True,
-    )
+    message = pb.SegmentRequest(labels_as_runs=True)
+    write_choices(message, request.method, request.device, request.parameters)
     write_image(message.image, request.image)
     write_prompts(message.prompts, request)
     return message
@@ -60,10 +87,8 @@ def decode_request(message: pb.SegmentRequest, *, headers_only: bool = False) ->
     image = read_image(message.image, "image", errors.InvalidImageError, headers_only)
     if image is None:
         raise errors.InvalidImageError("image is missing; set image.encoded or image.raster")
-    if len(UnknownFieldSet(message.parameters)):
-        raise errors.InvalidParameterError(
-            "parameters has a field that this service does not know; upgrade the service"
-        )
+    method, device, parameters = read_choices(message)
+    read_formats(message.exports)
     prompts, box = message.prompts, message.prompts.box
     _check_counts(prompts)
     scribbles = read_image(prompts.scribbles, "scribbles", errors.InvalidPromptError, headers_only)
@@ -77,9 +102,9 @@ def decode_request(message: pb.SegmentRequest, *, headers_only: bool = False) ->
         box_label=prompts.box_label if prompts.HasField("box_label") else Request.box_label,
         background=prompts.background if prompts.HasField("background") else None,
         unmarked=prompts.unmarked,
-        method=enum_word(message, "method"),
-        device=enum_word(message, "device"),
-        parameters={field.name: value for field, value in message.parameters.ListFields()},
+        method=method,
+        device=device,
+        parameters=parameters,
     )
 
 
@@ -97,11 +122,13 @@ def decode_edit(
 def encode_result(result: Result, *, as_runs: bool = False) -> pb.SegmentResponse:
     message = pb.SegmentResponse(
         label_ids=result.label_ids,
+        background=result.background,
         diagnostics=pb.Diagnostics(
             method=_enum_name("METHOD", result.method),
             device=_enum_name("DEVICE", result.device),
             energy=result.energy,
             gap=result.gap,
+            certainty=result.certainty,
             iterations=result.iterations,
             stop_reason=_enum_name("STOP_REASON", result.stop_reason),
             timings=[pb.StageTiming(stage=k, seconds=v) for k, v in result.timings.items()],
@@ -140,10 +167,12 @@ def decode_result(message: pb.SegmentResponse) -> Result:
         timings={timing.stage: timing.seconds for timing in diagnostics.timings},
         soft_labels=None if shares is None else np.atleast_3d(shares),
         confidence=confidence,
+        background=message.background if message.HasField("background") else None,
+        certainty=diagnostics.certainty if diagnostics.HasField("certainty") else None,
     )
 
 
-def enum_word(message: pb.SegmentRequest | pb.Diagnostics, field: str) -> str:
+def enum_word(message: _Choices | pb.Diagnostics, field: str) -> str:
     """An enum field as Python spells it: `auto` if unspecified, its number if unknown."""
     number = getattr(message, field)
     enum = message.DESCRIPTOR.fields_by_name[field].enum_type
@@ -199,6 +228,8 @@ def write_image(
 def read_image(
     image: pb.Image, field: str, error: type[ScribblecutError], headers_only: bool = False
 ) -> bytes | NDArray[Any] | Handle | None:
+    if image.HasField("url"):
+        raise error(f"{field} is a url, which only a batch takes; send the file's bytes")
     if image.HasField("handle"):
         return Handle(image.handle)
     if image.HasField("raster"):

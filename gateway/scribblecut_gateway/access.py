@@ -87,12 +87,12 @@ class ApiKeys:
 class Doorkeeper(grpc.aio.ServerInterceptor):
     """Turns away a call with no good key before any of its messages is read."""
 
-    def __init__(self, keys: ApiKeys, service: str) -> None:
-        self._keys, self._prefix = keys, f"/{service}/"
+    def __init__(self, keys: ApiKeys) -> None:
+        self._keys = keys
 
     async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
         try:
-            if handler_call_details.method.startswith(self._prefix):
+            if handler_call_details.method.startswith("/scribblecut."):
                 self._keys.caller(handler_call_details.invocation_metadata)
         except UnauthenticatedError as error:
             status = encode_status(error)

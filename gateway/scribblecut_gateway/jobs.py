@@ -101,17 +101,22 @@ def _fingerprint(message: pb.SegmentRequest) -> str:
     return hashlib.sha256(copy.SerializeToString(deterministic=True)).hexdigest()
 
 
-async def submit(account: Account, submission: pb.SubmitJobRequest) -> pb.Job:
-    message, key = submission.request, submission.idempotency_key.encode()
-    if len(key) > _LONGEST_KEY:
+def id_for_key(idempotency_key: str) -> str:
+    """The same id for the same key, and a new one for none."""
+    if len(key := idempotency_key.encode()) > _LONGEST_KEY:
         raise InvalidParameterError(
             f"idempotency_key has {len(key):,} bytes; the limit is {_LONGEST_KEY}"
         )
+    return hashlib.sha256(key).hexdigest()[:32] if key else secrets.token_hex(16)
+
+
+async def submit(account: Account, submission: pb.SubmitJobRequest) -> pb.Job:
+    message, key = submission.request, submission.idempotency_key
     if not 0 <= (seconds := submission.deadline_seconds) <= _LONGEST_DEADLINE_SECONDS:
         raise InvalidParameterError(
             f"deadline_seconds is {seconds:g}; give 0 to {_LONGEST_DEADLINE_SECONDS:,}"
         )
-    job_id = hashlib.sha256(key).hexdigest()[:32] if key else secrets.token_hex(16)
+    job_id = id_for_key(key)
     retention = account.store.settings.retention_seconds
     kept: dict[str, Any] = {"class": "jobs", "retention": milliseconds(retention)}
     fingerprint = await asyncio.to_thread(_fingerprint, message) if key else None

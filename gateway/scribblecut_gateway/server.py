@@ -12,12 +12,15 @@ from scribblecut.errors import SetupError
 from scribblecut.jobs.ledger import check_redis
 from scribblecut.serve.processes import LISTENING, STOP_SIGNALS
 from scribblecut.settings import Settings
+from scribblecut.v1.batches_pb2_grpc import add_BatchServiceServicer_to_server
 from scribblecut.v1.segmentation_pb2_grpc import add_SegmentationServiceServicer_to_server
+from scribblecut_gateway import batches
 from scribblecut_gateway.access import ApiKeys, Doorkeeper, check_exposure, server_credentials
 from scribblecut_gateway.jobs import finish_background
 from scribblecut_gateway.metrics import Metrics
 from scribblecut_gateway.readiness import Readiness
-from scribblecut_gateway.service import SERVICE_NAME, Parser, SegmentationService
+from scribblecut_gateway.service import SERVICE_NAME, SegmentationService
+from scribblecut_gateway.servicer import Parser
 from scribblecut_gateway.store import Store
 from scribblecut_gateway.web import WebServer
 
@@ -45,7 +48,9 @@ async def run_gateway(settings: Settings) -> None:
     readiness = Readiness(store, metrics)
     http_socket = _listen(settings.host, settings.http_port, "--http-port")
     host, http_port = http_socket.getsockname()[:2]
-    rpc = _grpc_server(SegmentationService(store, keys, metrics, stop), keys, readiness)
+    rpc = _grpc_server(keys, readiness)
+    add_SegmentationServiceServicer_to_server(SegmentationService(store, keys, metrics, stop), rpc)
+    add_BatchServiceServicer_to_server(batches.BatchService(store, keys, metrics, stop), rpc)
     grpc_port = _bind_grpc(rpc, host, settings.grpc_port, credentials)
     web = WebServer(readiness, metrics)
 
@@ -68,15 +73,10 @@ async def run_gateway(settings: Settings) -> None:
             task.cancel()
 
 
-def _grpc_server(
-    service: SegmentationService, keys: ApiKeys, readiness: Readiness
-) -> grpc.aio.Server:
-    server = grpc.aio.server(
-        interceptors=[Doorkeeper(keys, SERVICE_NAME), Parser()], options=_GRPC_OPTIONS
-    )
-    add_SegmentationServiceServicer_to_server(service, server)
+def _grpc_server(keys: ApiKeys, readiness: Readiness) -> grpc.aio.Server:
+    server = grpc.aio.server(interceptors=[Doorkeeper(keys), Parser()], options=_GRPC_OPTIONS)
     health_pb2_grpc.add_HealthServicer_to_server(readiness.health, server)
-    names = (SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
+    names = (SERVICE_NAME, batches.SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
     reflection.enable_server_reflection(names, server)
     return server
 

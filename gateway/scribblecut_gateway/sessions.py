@@ -62,6 +62,8 @@ class HeldSession:
         request = await asyncio.to_thread(wire.decode_request, start, headers_only=True)
         if request.scribbles is not None or request.strokes or request.box is not None:
             raise InvalidPromptError("`start` has prompts; send them in an `add` after it")
+        if start.exports.formats:
+            raise InvalidParameterError("a session returns no files; convert its labels")
         await asyncio.to_thread(check_settings, request)
         with self.account.store.quotas.arriving(self.account.caller) as hold:
             hold(start.ByteSize())

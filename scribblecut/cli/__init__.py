@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from scribblecut.cli import service
+from scribblecut.cli import bulk, service
 from scribblecut.cli.segment import segment
 from scribblecut.errors import ScribblecutError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (segment, service.serve, service.gateway, service.worker):
+for command in (segment, bulk.bulk, bulk.batches, service.serve, service.gateway, service.worker):
     app.command()(command)
 
 

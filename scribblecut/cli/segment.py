@@ -1,7 +1,6 @@
 """`scribblecut segment`: one image, in this process or through a server."""
 
 import gc
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,13 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import scribblecut
+from scribblecut.cli import options
 from scribblecut.cli.parameters import with_method_options
 from scribblecut.errors import InvalidPromptError
-from scribblecut.methods import DEVICES, METHODS
-from scribblecut.prompts import DEFAULT_DIAMETER, Stroke
+from scribblecut.formats.catalogue import FORMATS, check_formats
+from scribblecut.prompts import DEFAULT_DIAMETER, Stroke, parse_box, parse_numbers
 
 if TYPE_CHECKING:
     from scribblecut.result import Result
+
+_BY_SUFFIX = ("png", "coco", "yolo", "geojson")
 
 
 @contextmanager
@@ -39,7 +41,11 @@ def segment(
         typer.Argument(help="A PNG of label ids, or of coloured strokes on a layer."),
     ] = None,
     *,
-    output: Annotated[Path, typer.Option("--output", "-o", help="Where the labels go, as a PNG.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="Where the labels go.")],
+    format: Annotated[
+        str | None, typer.Option(help=f"One of {', '.join(FORMATS)}.", show_default="by the suffix")
+    ] = None,
+    simplify: options.Simplify = 0,
     overlay: Annotated[
         Path | None, typer.Option(help="Also write the labels over the image, as PNG or JPEG.")
     ] = None,
@@ -73,40 +79,32 @@ def segment(
         ),
     ] = None,
     unmarked: Annotated[int, typer.Option(help="The value in a map that means no mark.")] = 0,
-    server: Annotated[
-        str | None,
-        typer.Option(
-            metavar="HOST:PORT",
-            help="Solve on this gateway. Any API key is read from SCRIBBLECUT_API_KEY.",
-        ),
-    ] = None,
-    tls: Annotated[
-        bool | None,
-        typer.Option(help="Reach the server by TLS.", show_default="if a key leaves this machine"),
-    ] = None,
-    tls_ca: Annotated[
-        Path | None, typer.Option(help="What signed the server's certificate.")
-    ] = None,
-    tls_cert: Annotated[Path | None, typer.Option(help="This client's certificate.")] = None,
-    tls_key: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
-    method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = "auto",
-    device: Annotated[str, typer.Option(help=f"One of {', '.join(DEVICES)}.")] = "auto",
+    server: options.Server = None,
+    tls: options.UseTls = None,
+    tls_ca: options.TlsCa = None,
+    tls_cert: options.TlsCert = None,
+    tls_key: options.TlsKey = None,
+    method: options.Method = "auto",
+    device: options.Device = "auto",
     **parameters: float | None,
 ) -> None:
     """Label every pixel of one image, from scribbles, clicks, strokes or a box."""
-    from scribblecut.formats.masks import confidence_picture, mask_picture
+    from scribblecut.formats.masks import confidence_picture
     from scribblecut.formats.output import (
         MASK_SUFFIXES,
         OVERLAY_SUFFIXES,
         check_output,
         save_array,
+        save_bytes,
         save_picture,
     )
     from scribblecut.request import read_file
 
+    check_formats([] if format is None else [format], simplify)
+    by_suffix = {FORMATS[name].suffix: name for name in ([format] if format else _BY_SUFFIX)}
     in_use = [image] if scribbles is None else [image, scribbles]
     for flag, path, suffixes in (
-        ("--output", output, MASK_SUFFIXES),
+        ("--output", output, tuple(by_suffix)),
         ("--overlay", overlay, OVERLAY_SUFFIXES),
         ("--confidence", confidence, MASK_SUFFIXES),
         ("--soft-labels", soft_labels, (".npy",)),
@@ -116,9 +114,9 @@ def segment(
             in_use.append(path)
     wanted = {"confidence": confidence, "soft_labels": soft_labels}
     parameters |= {name: True for name, path in wanted.items() if path is not None}
-    options: dict[str, Any] = {
+    given: dict[str, Any] = {
         "strokes": [_parse_stroke(text, diameter) for text in strokes or ()],
-        "box": None if box is None else _parse_box(box),
+        "box": None if box is None else parse_box(box),
         "box_label": box_label,
         "background": background,
         "unmarked": unmarked,
@@ -128,15 +126,15 @@ def segment(
     }
     data = read_file("image", image)  # Once, since it may be a pipe.
     if server is None:
-        result = scribblecut.segment(data, scribbles, **options)
+        result = scribblecut.segment(data, scribbles, **given)
     else:
-        files = (tls_ca, tls_cert, tls_key)
-        with scribblecut.Client(
-            server, tls=scribblecut.Tls(*files) if any(files) else tls
-        ) as client:
-            result = client.segment(data, scribbles, **options)
+        with options.connect(server, tls, tls_ca, tls_cert, tls_key) as client:
+            result = client.segment(data, scribbles, **given)
 
-    save_picture(mask_picture(result.labels), output)
+    format = by_suffix[output.suffix.lower()]
+    save_bytes(
+        scribblecut.export(result, format, image=data, simplify=simplify, name=image.name), output
+    )
     if confidence is not None and result.confidence is not None:
         save_picture(confidence_picture(result.confidence), confidence)
     if soft_labels is not None and result.soft_labels is not None:
@@ -145,28 +143,13 @@ def segment(
         from scribblecut.formats.images import read_image
         from scribblecut.formats.overlay import overlay_picture
 
-        save_picture(overlay_picture(read_image(data), result.labels), overlay)
+        save_picture(overlay_picture(read_image(data), result.labels, result.background), overlay)
     print(f"{typer.format_filename(output)}: {_summary(result)}")
-
-
-def _numbers(text: str) -> list[float]:
-    """The numbers of a list as people type or paste it, or none if it holds anything else."""
-    try:
-        return [float(word) for word in re.findall(r"[^\s,;()\[\]]+", text)]
-    except ValueError:
-        return []
-
-
-def _parse_box(text: str) -> list[float]:
-    corners = _numbers(text)
-    if len(corners) != 4:
-        raise InvalidPromptError(f"--box is {text!r}; give x0,y0,x1,y1, such as 40,30,200,180")
-    return corners
 
 
 def _parse_stroke(text: str, diameter: float) -> Stroke:
     label, _, rest = text.partition(":")
-    numbers = _numbers(rest)
+    numbers = parse_numbers(rest)
     if not label.strip().isdecimal() or not numbers or len(numbers) % 2:
         raise InvalidPromptError(
             f"--click or --stroke is {text!r}; give a label's id, a colon and pairs of x,y, "

@@ -30,6 +30,10 @@ AllowAnonymous = Annotated[
         "--allow-anonymous", help="Listen beyond loopback although there are no API keys."
     ),
 ]
+StorageRoots = Annotated[
+    str | None,
+    typer.Option(help="Folders and URLs, between commas, that batches may read and write."),
+]
 TlsCert = Annotated[Path | None, typer.Option(help="The PEM certificate chain of the gRPC port.")]
 TlsKey = Annotated[Path | None, typer.Option(help="Its PEM private key.")]
 TlsClientCa = Annotated[
@@ -55,6 +59,7 @@ def serve(
         int | None, typer.Option(help="Workers on GPUs.", show_default="one for each GPU")
     ] = None,
     redis_url: RedisUrl = None,
+    storage_roots: StorageRoots = None,
     api_keys_file: ApiKeysFile = None,
     allow_anonymous: AllowAnonymous = None,
     tls_cert: TlsCert = None,
@@ -74,6 +79,7 @@ def gateway(
     host: Host = None,
     grpc_port: GrpcPort = None,
     http_port: HttpPort = None,
+    storage_roots: StorageRoots = None,
     api_keys_file: ApiKeysFile = None,
     allow_anonymous: AllowAnonymous = None,
     tls_cert: TlsCert = None,
@@ -86,13 +92,14 @@ def gateway(
 
 def worker(
     redis_url: RedisUrl = None,
+    storage_roots: StorageRoots = None,
     device: Annotated[
         str | None,
         typer.Option(help="cpu, gpu, or auto for the GPU if there is one.", show_default="auto"),
     ] = None,
 ) -> None:
     """Run one worker: it solves one job at a time, on one core or one GPU."""
-    _become("worker", redis_url=redis_url, worker_device=device)
+    _become("worker", redis_url=redis_url, storage_roots=storage_roots, worker_device=device)
 
 
 def _become(role: str, **flags: object) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from scribblecut.client.batches import AsyncBatches
 from scribblecut.client.calls import AsyncClient
 from scribblecut.client.connection import Tls
 from scribblecut.client.editing import AsyncSession
@@ -55,6 +56,20 @@ class RemoteSession(_Closing):
     close = _plain(AsyncSession.close)
 
 
+class Batches:
+    """`Client.batches`."""
+
+    def __init__(self, calls: AsyncBatches) -> None:
+        self._calls = calls
+
+    create = _plain(AsyncBatches.create)
+    feed = _plain(AsyncBatches.feed)
+    collect = _plain(AsyncBatches.collect)
+    list = _plain(AsyncBatches.list)
+    cancel = _plain(AsyncBatches.cancel)
+    delete = _plain(AsyncBatches.delete)
+
+
 class _BlockingCalls(AsyncClient):
     _transport = Blocking
 
@@ -71,6 +86,7 @@ class Client(_Closing):
         tls: Tls | bool | None = None,
     ) -> None:
         self._calls = _BlockingCalls(address, timeout=timeout, api_key=api_key, tls=tls)
+        self.batches = Batches(self._calls.batches)
 
     segment = _plain(AsyncClient.segment)
     upload = _plain(AsyncClient.upload)

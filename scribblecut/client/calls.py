@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self, cast
 
 from scribblecut import wire
 from scribblecut.client import images
+from scribblecut.client.batches import AsyncBatches
 from scribblecut.client.connection import Connection, Tls, check_timeout
 from scribblecut.client.editing import AsyncSession
 from scribblecut.client.images import UploadedImage
@@ -73,6 +74,7 @@ class AsyncClient:
         tls: Tls | bool | None = None,
     ) -> None:
         self._connection = Connection(self._transport, address, timeout, api_key, tls)
+        self.batches = AsyncBatches(self._connection)
 
     async def segment(
         self,

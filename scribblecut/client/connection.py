@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import grpc
@@ -15,6 +16,7 @@ import grpc
 from scribblecut import errors, wire
 from scribblecut.client.transports import Asyncio
 from scribblecut.statuses import decode_status
+from scribblecut.v1.batches_pb2_grpc import BatchServiceStub
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceStub
 
 T = TypeVar("T")
@@ -119,7 +121,9 @@ class Connection:
 
     @cached_property
     def stub(self) -> Any:
-        return SegmentationServiceStub(self._channel)
+        """The methods of both services."""
+        stubs = (SegmentationServiceStub(self._channel), BatchServiceStub(self._channel))
+        return SimpleNamespace(**vars(stubs[0]), **vars(stubs[1]))
 
     async def close(self) -> None:
         self._closed = True

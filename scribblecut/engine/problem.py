@@ -41,3 +41,4 @@ class Solution:
     stop_reason: StopReason
     soft_labels: NDArray[np.float32] | None = None
     confidence: NDArray[np.float32] | None = None
+    certainty: float | None = None

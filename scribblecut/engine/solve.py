@@ -33,18 +33,18 @@ class Solver:
         device = resolve_device(device if METHODS[method].runs_on_gpu else "cpu")
         self._backend = load_backend(device)
         self._module = import_module(f"{__package__}.{_MODULES[method]}")
-        self._image, self._method = image, method
+        self.image, self._method = image, method
         self._canvas = self._module.Canvas(self._backend, image) if method == "auto" else None
 
     @property
     def size(self) -> tuple[int, int]:
         """The image's width and height."""
-        return self._image.shape[1], self._image.shape[0]
+        return self.image.shape[1], self.image.shape[0]
 
     @property
     def nbytes(self) -> int:
         """The memory that it holds between solves."""
-        return int(self._image.nbytes + (self._canvas.nbytes if self._canvas else 0))
+        return int(self.image.nbytes + (self._canvas.nbytes if self._canvas else 0))
 
     def solve(
         self, marks: Marks, parameters: Parameters, last: NDArray[np.uint8] | None = None
@@ -54,7 +54,7 @@ class Solver:
         if self._canvas is not None:
             solution = self._canvas.solve(marks, parameters, clock, last)
         else:
-            solution = self._module.segment(self._backend, self._image, marks, parameters, clock)
+            solution = self._module.segment(self._backend, self.image, marks, parameters, clock)
         clock.lap("solve")
         return Result(
             **vars(solution),

@@ -9,6 +9,7 @@ from PIL import Image
 from scribblecut import limits
 from scribblecut.errors import InvalidImageError, InvalidPromptError
 from scribblecut.formats.files import ERRORS, Field, check_pixel_count, reading, upright
+from scribblecut.formats.profiles import in_srgb
 
 Pixels = NDArray[Any]
 
@@ -28,6 +29,7 @@ def picture_pixels(picture: Image.Image) -> Pixels:
     picture = upright("image", picture)
     with reading("image"):
         if not is_deep(picture):
+            picture = in_srgb(picture)
             mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
             mode += "A" if picture.has_transparency_data else ""
             picture = picture if picture.mode == mode else picture.convert(mode)

@@ -6,10 +6,11 @@ The client and the gateway import this, so it loads Pillow and nothing heavier.
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal
 
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+import pi_heif
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from scribblecut import limits
 from scribblecut.errors import (
@@ -27,12 +28,12 @@ ERRORS: dict[Field, type[ScribblecutError]] = {
 }
 
 # Rasters only: some of Pillow's other readers start programs, such as Ghostscript.
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "HEIF")
 
 # These only put a name to a file that has been refused.
 _REFUSED = {
     rb"\Z": "empty",
-    rb"....ftyp(hei|hev|mif1|msf1)": "HEIC, which is not supported",
+    rb"....ftyp(hei|hev|mif1|msf1)": "a damaged HEIC",
     rb"\xff\x0a|....JXL ": "JPEG XL, which is not supported",
     rb"8BPS": "a Photoshop document, which is not supported",
     rb".{128}DICM": "DICOM, which is not supported",
@@ -40,9 +41,26 @@ _REFUSED = {
     rb"\x93NUMPY": "a NumPy file, which must be loaded and passed as an array",
     rb"version https://git-lfs": "a Git LFS pointer, whose content has not been fetched",
     rb"\xff\xd8\xff": "a JPEG that is damaged or has more than 8 bits a sample",
-    rb"II[*+]\0|MM\0[*+]": "a TIFF that is damaged or has unsupported samples, such as float RGB",
+    rb"II[*+]\0|MM\0[*+]": "a TIFF that is damaged or has odd samples, such as CMYK with alpha",
     rb"\x89PNG": "a damaged PNG",
 }
+
+
+class _FloatColourTiff(TiffImagePlugin.TiffImageFile):
+    """The header of a TIFF that Pillow has no mode for. OpenCV decodes its pixels."""
+
+    def _setup(self) -> None:
+        tags, names = self.tag_v2, ExifTags.Base
+        if (
+            tags.get(names.SampleFormat, (1,))[0] != 3
+            or tags.get(names.PhotometricInterpretation) != 2
+        ):
+            raise SyntaxError("not float RGB")
+        size = tags[names.ImageWidth], tags[names.ImageLength]
+        self._mode, self._size = "RGB", size[::-1] if tags.get(names.Orientation, 1) >= 5 else size
+
+
+pi_heif.register_heif_opener()
 
 
 def check_pixel_count(field: Field, width: int, height: int) -> None:
@@ -70,6 +88,10 @@ def open_picture(field: Field, data: bytes) -> Image.Image:
         try:
             picture = Image.open(io.BytesIO(data), formats=_FORMATS)
         except UnidentifiedImageError:
+            with suppress(SyntaxError):
+                picture = _FloatColourTiff(io.BytesIO(data))
+                check_pixel_count(field, *picture.size)
+                return picture
             names = (name for start, name in _REFUSED.items() if re.match(start, data, re.DOTALL))
             raise ERRORS[field](
                 f"{field}: the file is {next(names, 'not an image in a known format')}; "
@@ -82,7 +104,7 @@ def open_picture(field: Field, data: bytes) -> Image.Image:
 def check_lossless(picture: Image.Image, data: bytes | None = None) -> None:
     """Refuse scribbles in a format that changes pixel values, and so invents labels."""
     if (
-        picture.format in ("JPEG", "MPO", "AVIF")
+        picture.format in ("JPEG", "MPO", "AVIF", "HEIF")
         or "jpeg" in str(picture.info.get("compression"))
         or (picture.format == "WEBP" and data is not None and b"VP8L" not in data)
     ):

@@ -5,7 +5,7 @@ import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin
 
 from scribblecut.errors import InvalidImageError
-from scribblecut.formats.arrays import Pixels, picture_pixels
+from scribblecut.formats.arrays import Pixels, image_pixels, picture_pixels
 from scribblecut.formats.files import open_picture, orientation, reading
 
 # For each EXIF orientation: whether to swap the axes, and then the step down and across.
@@ -45,11 +45,11 @@ def _decode(data: bytes) -> Pixels:
     with reading("image"):
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
         if pixels is None:
-            raise ValueError("its 16-bit samples do not decode")
+            raise ValueError("its deep samples do not decode")
         order = cv2.COLOR_BGRA2RGBA if pixels.shape[2] == 4 else cv2.COLOR_BGR2RGB
         pixels = cv2.cvtColor(pixels, order)
         swap, down, across = _TURNS[orientation(picture)]
-        return (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across]
+        return image_pixels((pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across])
 
 
 def _is_deep_colour(picture: Image.Image, data: bytes) -> bool:
@@ -57,11 +57,11 @@ def _is_deep_colour(picture: Image.Image, data: bytes) -> bool:
         return False
     if isinstance(picture, TiffImagePlugin.TiffImageFile):
         tags = picture.tag_v2
-        deep = bool(tags[ExifTags.Base.BitsPerSample][0] == 16)
+        deep = bool(tags[ExifTags.Base.BitsPerSample][0] >= 16)
         if deep and tags.get(ExifTags.Base.PlanarConfiguration, 1) != 1:
             # Pillow and OpenCV both return scrambled pixels for these, and report no error.
             raise InvalidImageError(
-                "image: the file is a 16-bit TIFF stored plane by plane, which is not supported; "
+                "image: the file is a deep TIFF stored plane by plane, which is not supported; "
                 "save it with interleaved channels, or as PNG"
             )
         return deep

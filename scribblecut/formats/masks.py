@@ -4,6 +4,8 @@ import numpy as np
 from PIL import Image
 
 from scribblecut.formats.arrays import Pixels
+from scribblecut.formats.labelled import Labelled
+from scribblecut.formats.output import picture_bytes
 from scribblecut.formats.palette import PALETTE
 
 
@@ -13,6 +15,10 @@ def mask_picture(labels: Pixels) -> Image.Image:
     if labels.dtype == np.uint8:
         picture.putpalette(PALETTE.tobytes())
     return picture
+
+
+def png_file(labelled: Labelled) -> bytes:
+    return picture_bytes(mask_picture(labelled.labels), ".png")
 
 
 def confidence_picture(confidence: Pixels) -> Image.Image:

@@ -1,5 +1,6 @@
 """Writing files: whole or not at all, and never over an input."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -28,12 +29,24 @@ def check_output(field: str, path: Path, suffixes: Sequence[str], others: Iterab
             )
 
 
-def save_picture(picture: Image.Image, path: Path) -> None:
-    """Save in the format of the path's suffix, making its folder if need be."""
-    if path.suffix.lower() == ".png":
-        _save(lambda file: picture.save(file, "PNG", compress_level=3), path)
+def picture_bytes(picture: Image.Image, suffix: str) -> bytes:
+    """A PNG for the suffix .png, and otherwise a JPEG."""
+    file = io.BytesIO()
+    if suffix.lower() == ".png":
+        picture.save(file, "PNG", compress_level=3)
     else:
-        _save(lambda file: picture.save(file, "JPEG", quality=90), path)
+        picture.save(file, "JPEG", quality=90)
+    return file.getvalue()
+
+
+def save_bytes(data: bytes, path: Path) -> None:
+    """Save a file, making its folder if need be."""
+    _save(lambda file: file.write(data), path)
+
+
+def save_picture(picture: Image.Image, path: Path) -> None:
+    """Save in the format of the path's suffix, in the same way."""
+    save_bytes(picture_bytes(picture, path.suffix), path)
 
 
 def save_array(array: NDArray[Any], path: Path) -> None:
@@ -41,7 +54,7 @@ def save_array(array: NDArray[Any], path: Path) -> None:
     _save(lambda file: np.save(file, array), path)
 
 
-def _save(write: Callable[[BinaryIO], None], path: Path) -> None:
+def _save(write: Callable[[BinaryIO], object], path: Path) -> None:
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{os.urandom(8).hex()}.partial")
     try:

@@ -6,6 +6,14 @@ from scribblecut.jobs.ledger import FORMAT, Policy
 
 _CAUSES: dict[str, tuple[type[ScribblecutError], str]] = {
     "cancelled": (errors.JobCancelledError, "the job was cancelled"),
+    "closed": (errors.ConflictError, "the batch is sealed or cancelled, and takes no more items"),
+    "cursor": (
+        errors.InvalidParameterError,
+        "collected is less than it was before, or more than the items that have ended",
+    ),
+    "gap": (errors.InvalidParameterError, "first_index is past the items that have been fed"),
+    "no-batch": (errors.NotFoundError, "the batch is unknown, or past its retention"),
+    "repeated-id": (errors.InvalidParameterError, "an earlier item has the same id"),
     "deadline": (errors.DeadlineExceededError, "the job's deadline passed before it ended"),
     "exhausted": (
         errors.JobFailedError,
@@ -37,10 +45,11 @@ _CAUSES: dict[str, tuple[type[ScribblecutError], str]] = {
 }
 _HELD = {
     "calls": "calls waiting",
+    "batches": "batches kept",
     "jobs": "unfinished jobs",
     "bytes": "MiB of images, sessions, jobs and results stored",
 }
-_RETRY_SECONDS = {"calls": 0.5, "jobs": 2.0, "bytes": 5.0}
+_RETRY_SECONDS = {"calls": 0.5, "jobs": 2.0, "batches": 5.0, "bytes": 5.0}
 
 
 def error_for(cause: str, route: str = "") -> ScribblecutError:

@@ -12,7 +12,7 @@ TASK = "scribblecut.run_job"  # lua/queues.lua writes its messages
 
 def queues_of(worker: str, device: str) -> list[Queue]:
     """What a worker reads, in turn. Each name is also a list's key in Redis."""
-    names = (f"worker:{worker}", f"{device}:calls", f"{device}:jobs")
+    names = (f"worker:{worker}", *(f"{device}:{kind}" for kind in ("calls", "jobs", "items")))
     # Declaring one would leave a key behind for every worker that has ever run.
     return [Queue(f"{PREFIX}queue:{name}", no_declare=True) for name in names]
 

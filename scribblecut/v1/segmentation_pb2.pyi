@@ -144,6 +144,7 @@ class SegmentRequest(_message.Message):
     DEVICE_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
     LABELS_AS_RUNS_FIELD_NUMBER: _builtins.int
+    EXPORTS_FIELD_NUMBER: _builtins.int
     method: Global___Method.ValueType
     """Unspecified means METHOD_AUTO."""
     device: Global___Device.ValueType
@@ -160,6 +161,10 @@ class SegmentRequest(_message.Message):
 
     @_builtins.property
     def parameters(self) -> Global___Parameters: ...
+    @_builtins.property
+    def exports(self) -> Global___Exports:
+        """Also return the labels as files. Not in a session."""
+
     def __init__(
         self,
         *,
@@ -169,14 +174,67 @@ class SegmentRequest(_message.Message):
         device: Global___Device.ValueType = ...,
         parameters: Global___Parameters | None = ...,
         labels_as_runs: _builtins.bool = ...,
+        exports: Global___Exports | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "parameters", b"parameters", "prompts", b"prompts"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["exports", b"exports", "image", b"image", "parameters", b"parameters", "prompts", b"prompts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "image", b"image", "labels_as_runs", b"labels_as_runs", "method", b"method", "parameters", b"parameters", "prompts", b"prompts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "exports", b"exports", "image", b"image", "labels_as_runs", b"labels_as_runs", "method", b"method", "parameters", b"parameters", "prompts", b"prompts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SegmentRequest: _TypeAlias = SegmentRequest  # noqa: Y015
+
+@_typing.final
+class Exports(_message.Message):
+    """Mask formats."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORMATS_FIELD_NUMBER: _builtins.int
+    SIMPLIFY_PIXELS_FIELD_NUMBER: _builtins.int
+    simplify_pixels: _builtins.float
+    """Polygons lose corners that matter less than a square of this side. 0 keeps them exact."""
+    @_builtins.property
+    def formats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Any of "png", "coco", "coco-polygons", "yolo", "geojson", "cutout" and "overlay"."""
+
+    def __init__(
+        self,
+        *,
+        formats: _abc.Iterable[_builtins.str] | None = ...,
+        simplify_pixels: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["formats", b"formats", "simplify_pixels", b"simplify_pixels"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Exports: _TypeAlias = Exports  # noqa: Y015
+
+@_typing.final
+class File(_message.Message):
+    """The labels in one format."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORMAT_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    format: _builtins.str
+    data: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        format: _builtins.str = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "format", b"format"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___File: _TypeAlias = File  # noqa: Y015
 
 @_typing.final
 class SegmentResponse(_message.Message):
@@ -189,6 +247,10 @@ class SegmentResponse(_message.Message):
     DIAGNOSTICS_FIELD_NUMBER: _builtins.int
     SOFT_LABELS_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
+    BACKGROUND_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    background: _builtins.int
+    """The id that stands for everything but the objects, if one does."""
     @_builtins.property
     def labels(self) -> Global___Raster:
         """One channel in the caller's own ids: UINT8, or UINT16 if an id is above 255."""
@@ -207,6 +269,10 @@ class SegmentResponse(_message.Message):
     def confidence(self) -> Global___Raster:
         """On request. One FLOAT32 channel, from 0 for a toss-up to 1."""
 
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___File]:
+        """One for each of `exports.formats`."""
+
     def __init__(
         self,
         *,
@@ -215,12 +281,16 @@ class SegmentResponse(_message.Message):
         diagnostics: Global___Diagnostics | None = ...,
         soft_labels: Global___Raster | None = ...,
         confidence: Global___Raster | None = ...,
+        background: _builtins.int | None = ...,
+        files: _abc.Iterable[Global___File] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "diagnostics", b"diagnostics", "labels", b"labels", "soft_labels", b"soft_labels"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_background", b"_background", "background", b"background", "confidence", b"confidence", "diagnostics", b"diagnostics", "labels", b"labels", "soft_labels", b"soft_labels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "diagnostics", b"diagnostics", "label_ids", b"label_ids", "labels", b"labels", "soft_labels", b"soft_labels"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_background", b"_background", "background", b"background", "confidence", b"confidence", "diagnostics", b"diagnostics", "files", b"files", "label_ids", b"label_ids", "labels", b"labels", "soft_labels", b"soft_labels"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__background: _TypeAlias = _typing.Literal["background"]  # noqa: Y015
+    _WhichOneofArgType__background: _TypeAlias = _typing.Literal["_background", b"_background"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__background) -> _WhichOneofReturnType__background | None: ...
 
 Global___SegmentResponse: _TypeAlias = SegmentResponse  # noqa: Y015
 
@@ -742,10 +812,13 @@ class Image(_message.Message):
     ENCODED_FIELD_NUMBER: _builtins.int
     RASTER_FIELD_NUMBER: _builtins.int
     HANDLE_FIELD_NUMBER: _builtins.int
+    URL_FIELD_NUMBER: _builtins.int
     encoded: _builtins.bytes
     """The bytes of an image file, such as a JPEG or a PNG."""
     handle: _builtins.str
     """From UploadImage. Not for scribbles."""
+    url: _builtins.str
+    """In a batch only: a file on storage that the workers share, as an absolute path or a URL."""
     @_builtins.property
     def raster(self) -> Global___Raster: ...
     def __init__(
@@ -754,12 +827,13 @@ class Image(_message.Message):
         encoded: _builtins.bytes = ...,
         raster: Global___Raster | None = ...,
         handle: _builtins.str = ...,
+        url: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["encoded", b"encoded", "handle", b"handle", "raster", b"raster", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["encoded", b"encoded", "handle", b"handle", "raster", b"raster", "source", b"source", "url", b"url"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoded", b"encoded", "handle", b"handle", "raster", b"raster", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoded", b"encoded", "handle", b"handle", "raster", b"raster", "source", b"source", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["encoded", "raster", "handle"]  # noqa: Y015
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["encoded", "raster", "handle", "url"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
 
@@ -1107,6 +1181,7 @@ class Diagnostics(_message.Message):
     ITERATIONS_FIELD_NUMBER: _builtins.int
     STOP_REASON_FIELD_NUMBER: _builtins.int
     TIMINGS_FIELD_NUMBER: _builtins.int
+    CERTAINTY_FIELD_NUMBER: _builtins.int
     method: Global___Method.ValueType
     device: Global___Device.ValueType
     energy: _builtins.float
@@ -1116,6 +1191,8 @@ class Diagnostics(_message.Message):
     iterations: _builtins.int
     """Over all pyramid levels."""
     stop_reason: Global___StopReason.ValueType
+    certainty: _builtins.float
+    """For METHOD_AUTO: from 0 to 1, how sure it is of its least sure label. Review low ones first."""
     @_builtins.property
     def timings(self) -> _containers.RepeatedCompositeFieldContainer[Global___StageTiming]:
         """In the order that the stages ran."""
@@ -1130,15 +1207,20 @@ class Diagnostics(_message.Message):
         iterations: _builtins.int = ...,
         stop_reason: Global___StopReason.ValueType = ...,
         timings: _abc.Iterable[Global___StageTiming] | None = ...,
+        certainty: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_energy", b"_energy", "_gap", b"_gap", "energy", b"energy", "gap", b"gap"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_certainty", b"_certainty", "_energy", b"_energy", "_gap", b"_gap", "certainty", b"certainty", "energy", b"energy", "gap", b"gap"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_energy", b"_energy", "_gap", b"_gap", "device", b"device", "energy", b"energy", "gap", b"gap", "iterations", b"iterations", "method", b"method", "stop_reason", b"stop_reason", "timings", b"timings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_certainty", b"_certainty", "_energy", b"_energy", "_gap", b"_gap", "certainty", b"certainty", "device", b"device", "energy", b"energy", "gap", b"gap", "iterations", b"iterations", "method", b"method", "stop_reason", b"stop_reason", "timings", b"timings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__certainty: _TypeAlias = _typing.Literal["certainty"]  # noqa: Y015
+    _WhichOneofArgType__certainty: _TypeAlias = _typing.Literal["_certainty", b"_certainty"]  # noqa: Y015
     _WhichOneofReturnType__energy: _TypeAlias = _typing.Literal["energy"]  # noqa: Y015
     _WhichOneofArgType__energy: _TypeAlias = _typing.Literal["_energy", b"_energy"]  # noqa: Y015
     _WhichOneofReturnType__gap: _TypeAlias = _typing.Literal["gap"]  # noqa: Y015
     _WhichOneofArgType__gap: _TypeAlias = _typing.Literal["_gap", b"_gap"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__certainty) -> _WhichOneofReturnType__certainty | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__energy) -> _WhichOneofReturnType__energy | None: ...
     @_typing.overload

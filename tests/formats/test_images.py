@@ -1,10 +1,12 @@
 import struct
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms
 
+from scribblecut import sample
 from scribblecut.errors import InvalidImageError, ScribblecutError
 from scribblecut.formats.files import displayed_size, open_picture
 from scribblecut.formats.images import read_image
@@ -88,6 +90,30 @@ def test_grey_is_expanded_and_not_clipped(grey, format):
 def test_palette_and_cmyk_give_their_colours():
     np.testing.assert_array_equal(read(encode(Image.fromarray(RGB).quantize())), RGB)
     np.testing.assert_array_equal(read(encode(Image.fromarray(RGB).convert("CMYK"), "TIFF")), RGB)
+
+
+def test_a_phones_heic_is_read_upright():
+    """The file is the sample, reduced to 96 x 64 and marked with orientation 6."""
+    shown = np.rot90(Image.open(sample.IMAGE).resize((96, 64)), -1)
+    data = Path(__file__).with_name("coffee-turned.heic").read_bytes()
+    assert displayed_size("image", open_picture("image", data)) == (64, 96)
+    assert np.abs(read(data) - np.float32(shown)).mean() < 5
+
+
+def test_float_colour_tiff_keeps_every_value():
+    values = np.float32(RGB) * 1e3 - 7.5
+    data = cv2.imencode(".tiff", values[..., ::-1], [cv2.IMWRITE_TIFF_COMPRESSION, 1])[1].tobytes()
+    assert displayed_size("image", open_picture("image", data)) == (10, 6)
+    np.testing.assert_array_equal(read(data), values)
+
+
+def test_a_colour_profile_is_applied_and_a_damaged_one_ignored():
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = profile.replace(b"rXYZ", b"_XYZ").replace(b"bXYZ", b"rXYZ").replace(b"_XYZ", b"bXYZ")
+    swapped = swapped.replace("sRGB".encode("utf-16-be"), "sBGR".encode("utf-16-be"))
+    np.testing.assert_allclose(read(encode(RGB, icc_profile=swapped)), RGB[..., ::-1], atol=1)
+    for harmless in (profile, swapped[:200]):
+        np.testing.assert_array_equal(read(encode(RGB, icc_profile=harmless)), RGB)
 
 
 def test_transparent_pixels_show_white_and_not_their_hidden_colour():

@@ -4,7 +4,7 @@ from PIL import Image
 
 from scribblecut.errors import InvalidParameterError
 from scribblecut.formats.masks import mask_picture
-from scribblecut.formats.output import MASK_SUFFIXES, check_output, save_picture
+from scribblecut.formats.output import MASK_SUFFIXES, check_output, save_array, save_picture
 from scribblecut.formats.overlay import overlay_picture
 from scribblecut.formats.scribbles import read_scribbles
 
@@ -25,13 +25,17 @@ def test_a_mask_reads_back_as_scribbles(ids, dtype, mode, tmp_path):
     assert unmarked == 0
 
 
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
-    path = tmp_path / "mask.png"
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
+    def fill_the_disk(file, _):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "out.npy"
     path.write_bytes(b"old")
-    with pytest.raises(InvalidParameterError, match="cannot write"):
-        save_picture(Image.new("CMYK", (4, 4)), path)
-    assert list(tmp_path.iterdir()) == [path]
-    assert path.read_bytes() == b"old"
+    monkeypatch.setattr(np, "save", fill_the_disk)
+    with pytest.raises(InvalidParameterError, match=r"out\.npy.*No space"):
+        save_array(np.zeros(1), path)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
 
 
 @pytest.mark.parametrize("link", ["symlink_to", "hardlink_to"])

@@ -12,12 +12,14 @@ import trustme
 from redis import Redis
 from scribblecut_gateway.access import ApiKeys, check_exposure, server_credentials
 
-from loadtest.stack import read_addresses, started
+from loadtest.stack import started
 from scribblecut import Client, Tls, errors
 from scribblecut.jobs.ledger import check_redis
 from scribblecut.serve.supervisor import READY
+from scribblecut.serve.temporary import read_addresses
 from scribblecut.settings import load_settings
 from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut.v1.batches_pb2 import DESCRIPTOR as BATCHES
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceStub
 from tests.support import eventually, http_get, two_halves
 
@@ -87,10 +89,12 @@ def test_no_call_passes_without_a_good_key(guarded, key, words):
     headers = [("authorization", f"Bearer {key}")] if key else []
     direct = [("grpc.enable_http_proxy", 0)]
     with grpc.secure_channel(guarded.address, guarded.tls.credentials(), direct) as channel:
-        service = pb.DESCRIPTOR.services_by_name["SegmentationService"]
-        for method in service.methods:
+        services = (*pb.DESCRIPTOR.services_by_name.values(), *BATCHES.services_by_name.values())
+        for method in (method for service in services for method in service.methods):
             with pytest.raises(grpc.RpcError) as raised:
-                channel.unary_unary(f"/{service.full_name}/{method.name}")(b"", metadata=headers)
+                channel.unary_unary(f"/{method.containing_service.full_name}/{method.name}")(
+                    b"", metadata=headers
+                )
             assert raised.value.code() == grpc.StatusCode.UNAUTHENTICATED
         with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
             SegmentationServiceStub(channel).GetJob(

@@ -14,11 +14,12 @@ from scribblecut_worker.attempts import Attempts
 
 import scribblecut
 from loadtest.service.family import descendants, in_role, live_processes
-from loadtest.stack import read_addresses, started
+from loadtest.stack import started
 from scribblecut import Stroke, errors, sample
 from scribblecut.jobs.ledger import census
 from scribblecut.serve.private_redis import private_redis
 from scribblecut.serve.processes import LISTENING, worker_name
+from scribblecut.serve.temporary import read_addresses
 from tests.support import ENDLESS, eventually, http_get, metric, two_halves
 
 CASE, PHOTO = two_halves(200, 300), (sample.IMAGE, sample.STROKES)

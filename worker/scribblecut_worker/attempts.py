@@ -25,6 +25,7 @@ class Claim:
         request: A `SegmentRequest` or, for an edit, `StoredEdits`.
         image: The ledger's id of the image, if the request names it by a handle.
         step: For an edit, the `StoredStep` before it, or b"" if there is none.
+        batch: For a batch's item, which is then the request, the `BatchSettings`.
     """
 
     job_id: str
@@ -34,6 +35,7 @@ class Claim:
     request: bytes
     image: str | None
     step: bytes | None
+    batch: bytes | None
 
 
 def _patiently(call: Callable[[], Any]) -> Any:
@@ -66,10 +68,10 @@ class Attempts:
         granted, request = _patiently(ask)
         if granted is None or request is None:
             return None
-        caller, waited, image, step = granted
+        caller, waited, image, step, batch = granted
         seconds = max(waited, 0) / 1000
         return Claim(
-            job_id, token, caller.decode(), seconds, request, image and image.decode(), step
+            job_id, token, caller.decode(), seconds, request, image and image.decode(), step, batch
         )
 
     def read_image(self, image: str) -> bytes | None:

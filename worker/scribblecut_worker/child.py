@@ -46,7 +46,8 @@ def _start(**_: object) -> None:
     try:
         from scribblecut_worker.warm_up import warm_up
 
-        warm_up(assignment.device)
+        if assignment.settings.warm_up:
+            warm_up(assignment.device)
         _runner()
         gc.freeze()  # A sweep of Numba's objects would stall a job.
         assignment.report.send_bytes(b"%d" % os.getpid())
@@ -67,4 +68,4 @@ def _runner() -> "Runner":
     assignment: Assignment = current_app.conf.assignment
     settings = assignment.settings
     attempts = Attempts(settings.required_redis_url(), assignment.worker, assignment.device)
-    return Runner(attempts, settings.cache_mib * 2**20)
+    return Runner(attempts, settings.cache_mib * 2**20, settings.storage_roots)

@@ -8,11 +8,18 @@ from time import perf_counter
 from cachetools import LRUCache
 
 from scribblecut import editing, pipeline, wire
+from scribblecut.bulk import storage
+from scribblecut.bulk.labelling import label_item
+from scribblecut.bulk.output import Output, fingerprint
+from scribblecut.bulk.roots import Roots
 from scribblecut.engine.cache import CACHE, weight
 from scribblecut.engine.solve import Solver
 from scribblecut.errors import InvalidImageError, JobFailedError, ScribblecutError
+from scribblecut.formats.catalogue import FORMATS
+from scribblecut.formats.labelled import Labelled
 from scribblecut.request import Request
 from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut.v1.batches_pb2 import BatchItem, BatchOutcome, BatchSettings
 from scribblecut.v1.stored_pb2 import StoredEdits
 from scribblecut_worker.attempts import Attempts, Claim
 from scribblecut_worker.interrupts import Abandoned, stopping_when
@@ -24,9 +31,9 @@ _log = logging.getLogger(__name__)
 class Runner:
     """`prepared` has a solver for each uploaded image, as far as `cache_bytes` go."""
 
-    def __init__(self, attempts: Attempts, cache_bytes: int) -> None:
+    def __init__(self, attempts: Attempts, cache_bytes: int, roots: str = "") -> None:
         self.prepared: LRUCache[tuple[str | None, str], Solver] = LRUCache(cache_bytes, weight)
-        self._attempts = attempts
+        self._attempts, self._roots = attempts, Roots(roots)
 
     def run(self, job_id: str) -> bool:
         """Returns whether this process may go on: after a fault, only a new one can use a GPU."""
@@ -34,7 +41,11 @@ class Runner:
         if claim is None:
             return True
         try:
-            self._attempts.commit(claim, *self._solve(claim))
+            CACHE.owner = claim.caller
+            if claim.batch is None:
+                self._attempts.commit(claim, *self._solve(claim))
+            else:
+                self._attempts.commit(claim, self._label(claim, claim.batch).SerializeToString())
         except Abandoned:
             _log.info("job %s: stopped, since nobody waits for it", job_id)
         except Exception as error:
@@ -56,7 +67,7 @@ class Runner:
 
     def _solve(self, claim: Claim) -> tuple[bytes, bytes | None]:
         """The `SegmentResponse` and, for an edit, the `StoredStep`. The gateway has checked all."""
-        start, CACHE.owner = perf_counter(), claim.caller
+        start = perf_counter()
         if claim.step is None:
             edits, message = None, pb.SegmentRequest.FromString(claim.request)
             requests = [wire.decode_request(message)]
@@ -83,9 +94,28 @@ class Runner:
 
         result = replace(result, timings={"queue": claim.waited_seconds, **result.timings})
         response = wire.encode_result(result, as_runs=message.labels_as_runs)
+        simplify = message.exports.simplify_pixels
+        labelled = Labelled(result.labels, result.background, solver.image, simplify=simplify)
+        for name in message.exports.formats:
+            response.files.add(format=name, data=FORMATS[name].write(labelled))
         return response.SerializeToString(), None if edits is None else write_step(
             step, edits, response
         )
+
+    def _label(self, claim: Claim, stored_settings: bytes) -> BatchOutcome:
+        settings = BatchSettings.FromString(stored_settings)
+        item = storage.with_files(BatchItem.FromString(claim.request), self._roots)
+        output, mark = None, ""
+        if settings.output_url:
+            output = Output(settings.output_url, list(settings.exports.formats), self._roots)
+            if outcome := output.finished(item.id, mark := fingerprint(item, settings)):
+                return outcome
+        with stopping_when(lambda: self._attempts.has_lost(claim)):
+            outcome = label_item(item, settings, self._attempts.device)
+        outcome.item_id = item.id
+        if output:
+            output.save(outcome, mark)
+        return outcome
 
     def _with_pixels(self, request: Request, image: str) -> Request:
         if (stored := self._attempts.read_image(image)) is None:

@@ -12,7 +12,7 @@ def write_step(step: Step, edits: StoredEdits, response: pb.SegmentResponse) -> 
         additions=edits.additions,
         painted=step.painted,
         roles=pb.Prompts(box_label=step.box_label, background=step.background),
-        answer=pb.SegmentResponse(**answer),
+        answer=pb.SegmentResponse(**answer, background=step.background),
     )
     write_runs(stored.marked, step.marked, response.labels.width, response.labels.height)
     if step.box is not None:

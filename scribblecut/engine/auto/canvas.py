@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scribblecut.engine.auto.clicks import heed_clicks
 from scribblecut.engine.auto.cues import add_estimate, prompt_cues, seed_costs
 from scribblecut.engine.auto.edits import plan_edit, shares_of
-from scribblecut.engine.auto.evidence import confidence_in, label_costs, read_cues
+from scribblecut.engine.auto.evidence import certainty_of, confidence_in, label_costs, read_cues
 from scribblecut.engine.auto.hints import Hints, gather_hints
 from scribblecut.engine.auto.partition import partition
 from scribblecut.engine.auto.refine import to_full_size
@@ -123,6 +123,7 @@ class Canvas:
 
         solution = partition(scene, marks, costs, parameters.boundary_weight, edit)
         solution = to_full_size(scene, marks, solution, parameters.boundary_weight, edit)
+        solution = replace(solution, certainty=certainty_of(costs) if edit is None else None)
         if not parameters.confidence:
             return solution
         costs = costs if edit is None else read_cues(scene, cues)

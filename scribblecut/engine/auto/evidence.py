@@ -48,6 +48,13 @@ def label_costs(
     return heed((earlier + costs) / 2)
 
 
+def certainty_of(costs: Floats) -> float:
+    """The least overlap with the truth that any label can expect, by its own probabilities."""
+    shares, chosen = _probabilities(costs), costs == 0
+    both = (shares * chosen).sum((1, 2))
+    return float((both / (shares.sum((1, 2)) + chosen.sum((1, 2)) - both + 1e-6)).min())
+
+
 def confidence_in(labels: Bytes, costs: Floats, marks: Marks) -> Floats:
     """The label network's probability for each pixel's label, and 1 where that is settled."""
     confidence = np.ones(labels.shape, np.float32)

@@ -1,10 +1,23 @@
 -- What workers do. An attempt is known by a token, and only the latest may end its job.
 
 local UNPLANNED_BYTES = 262144
+local MOST_GIVEN_WAY = 4
 
 local function held()
   local job = read('job', args.id)
   return job and job.state == 'running' and job.token == args.token and job
+end
+
+-- Callers who wait go first, but only so many times in a row.
+local function gives_way(job)
+  if job.class == 'calls' then return false end
+  local calls, own = key('queue', job.device, 'calls'), key('queue', 'worker', args.worker)
+  local waiting = redis.call('EXISTS', calls, own)
+  if waiting > 0 and redis.call('HINCRBY', key('pulse'), shared_queue(job), 1) <= MOST_GIVEN_WAY then
+    deliver(job, shared_queue(job), 'RPUSH')
+    return true
+  end
+  redis.call('HDEL', key('pulse'), shared_queue(job))
 end
 
 function operations.claim()
@@ -18,6 +31,7 @@ function operations.claim()
       settle(job, 'failed', 'format')
       return false
     end
+    if gives_way(job) then return false end
     unlist(job)
     write(job, {
       state = 'running', attempt = job.attempt + 1, token = args.token, worker = args.worker,
@@ -26,7 +40,9 @@ function operations.claim()
   end
   redis.call('ZADD', key('running'), now + args.lease, job.id)
   local step = job.session and (step_below(job.session, job.undone) or '')
-  return {job.caller, now - job.accepted, job.image or false, step or false}
+  local settings = job.batch and redis.call('HGET', key('batch', job.batch), 'settings')
+  if job.batch then start_items() end
+  return {job.caller, now - job.accepted, job.image or false, step or false, settings or false}
 end
 
 function operations.holds()

@@ -1,5 +1,5 @@
--- A job's life: accept, claim, and one end. Its class is `calls` if a caller waits for it, and
--- `jobs` if it is asynchronous.
+-- A job's life: accept, claim, and one end. Its class is `calls` if a caller waits for it, `jobs`
+-- if it is asynchronous, and `items` if it is part of a batch.
 
 local LARGEST_NOTICE = 32768 -- bytes of a result that travel with the news of it
 
@@ -17,6 +17,7 @@ local function settle(job, state, cause)
   local size = redis.call('STRLEN', key('result', job.id))
   charge(job, size + RECORD_BYTES)
   expire(job, job.retention)
+  if after_end[job.class] then return after_end[job.class](job) end
   local small = state == 'succeeded' and size <= LARGEST_NOTICE
   local result = small and redis.call('GET', key('result', job.id)) or ''
   redis.call('PUBLISH', key('finished'), job.id .. ' ' .. result)
@@ -33,19 +34,24 @@ function release.job(job)
   redis.call('UNLINK', key('result', job.id))
 end
 
+-- Queue a job whose request is stored.
+local function open_job(job, bytes, fields)
+  write(job, fields)
+  write(job, {attempt = 0, resends = 0, accepted = now})
+  count(job.class, job.caller, 1)
+  charge(job, bytes + RECORD_BYTES)
+  if job.image then pin(job.image, 1) end
+  enqueue(job, args.lease)
+end
+
 local function accept(fields)
   local job = create('job', args.id)
   write(job, fields)
-  write(job, {
-    class = args.class, route = args.route, attempt = 0, resends = 0, accepted = now,
-    most_bytes = args.limits.bytes[1], retention = args.retention,
-    deadline = args.deadline and now + args.deadline,
-  })
   keep('request', job.id)
-  count(job.class, job.caller, 1)
-  charge(job, args.bytes + RECORD_BYTES)
-  if job.image then pin(job.image, 1) end
-  enqueue(job, args.lease)
+  open_job(job, args.bytes, {
+    class = args.class, route = args.route, retention = args.retention,
+    most_bytes = args.limits.bytes[1], deadline = args.deadline and now + args.deadline,
+  })
 end
 
 local function obstacle()

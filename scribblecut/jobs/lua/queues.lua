@@ -1,10 +1,10 @@
--- Workers, and the Celery queues that bring them jobs' ids. Each reads three in turn: its own, its
--- device's for callers who wait, and its device's for asynchronous jobs.
+-- Workers, and the Celery queues that bring them jobs' ids. Each reads four in turn: its own, and
+-- its device's for callers who wait, for asynchronous jobs and for batches' items.
 
 local RECHECK = 250 -- until a job with no worker, or on a busy worker's own queue, is looked at
 local GAP = 1500 -- between two reapings, from which Redis is taken to have been away
 
-local CLASSES = {'calls', 'jobs'}
+local CLASSES = {'calls', 'jobs', 'items'}
 
 local function count_workers(device)
   return redis.call('ZCOUNT', key('workers', device), now, '+inf')
@@ -31,7 +31,7 @@ end
 -- One that asked for the GPU outright does not.
 local function may_wait(route, class)
   if route == 'gpu' and not just_back() then return false end
-  if class == 'jobs' and route ~= 'gpu' then return true end
+  if class ~= 'calls' and route ~= 'gpu' then return true end
   for device in string.gmatch(route, '%S+') do
     if redis.call('EXISTS', key('workers', device)) == 1 then return true end
   end

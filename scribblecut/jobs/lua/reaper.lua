@@ -79,6 +79,7 @@ function operations.reap()
   for _, device in ipairs(args.devices) do
     for _, class in ipairs(CLASSES) do for_each_due(key('waiting', device, class), 'job:', look_at) end
   end
+  start_items()
   return sent
 end
 

@@ -11,7 +11,7 @@ local prefix, args = ARGV[1], cjson.decode(ARGV[3])
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local RECORD_BYTES = 1024 -- charged for a record's own keys and fields
-local operations, release = {}, {}
+local operations, release, after_end = {}, {}, {}
 
 local function key(...)
   return prefix .. table.concat({...}, ':')
@@ -48,7 +48,7 @@ local function keep(name, id)
   return redis.call('STRLEN', key(name, id))
 end
 
--- Add to the total of `bytes`, `calls` or `jobs`, and to the caller's own.
+-- Add to the total of `bytes` or of a class of job, and to the caller's own.
 local function count(what, caller, amount)
   if amount == 0 then return end
   for _, field in ipairs({what, what .. ':' .. caller}) do

@@ -1,0 +1,1 @@
+"""Labelling in bulk: from manifests and folders, through a batch, to a folder of masks."""

@@ -1,0 +1,84 @@
+"""One item, from its bytes to its files. Workers run this."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scribblecut import limits, pipeline, wire
+from scribblecut.bulk.output import REVIEW
+from scribblecut.engine.solve import Solver
+from scribblecut.errors import InvalidImageError, InvalidPromptError
+from scribblecut.formats.catalogue import FORMATS
+from scribblecut.formats.labelled import Instance, Labelled
+from scribblecut.formats.overlay import thumbnail_file
+from scribblecut.handles import Handle
+from scribblecut.prompts import as_box, as_label_id, check_total, clip_box
+from scribblecut.request import Request, check_request, check_settings
+from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut.v1.batches_pb2 import BatchItem, BatchOutcome, BatchSettings, Detections
+
+
+def _objects(
+    request: Request, solver: Solver, detections: Detections
+) -> tuple[Labelled, list[float | None]]:
+    """A mask for each box. In the map of labels, a smaller object lies over a larger."""
+    width, height = solver.size
+    if detections.width and (detections.width, detections.height) != (width, height):
+        raise InvalidPromptError(
+            f"the boxes are for {detections.width} x {detections.height} pixels, but the image is "
+            f"{width} x {height} as displayed, after any EXIF rotation"
+        )
+    check_total("boxes", len(detections.boxes), limits.MAX_DETECTIONS)
+    objects, certainties = [], []
+    for found in detections.boxes:
+        as_label_id("a box's category", found.category + detections.label_offset)
+        corners = np.array([found.x0, found.y0, found.x1, found.y1])
+        if detections.normalised:  # They were rounded to a few digits.
+            corners = (corners * (width, height, width, height)).round(2)
+        x0, y0, x1, y1 = box = clip_box(as_box(corners.tolist()), width, height)
+        result = pipeline.run_checked(replace(request, box=box), solver)
+        mask = result.labels[y0:y1, x0:x1] == request.box_label
+        # A box says that there is an object, so one in which none was found stays whole.
+        certainties.append(result.certainty if mask.any() else 0)
+        mask = mask if mask.any() else ~mask
+        objects.append(
+            Instance(found.category, mask, (x0, y0), found.id if found.HasField("id") else None)
+        )
+    highest = max((o.category + detections.label_offset for o in objects), default=0)
+    labels = np.zeros((height, width), np.min_scalar_type(highest))
+    for instance in sorted(objects, key=lambda o: -np.count_nonzero(o.mask)):
+        labels[instance.window][instance.mask] = instance.category + detections.label_offset
+    return Labelled(labels, 0, objects=objects), certainties
+
+
+def label_item(item: BatchItem, settings: BatchSettings, device: str) -> BatchOutcome:
+    """The item has its files' bytes in it. Nothing of it has been checked."""
+    boxed = item.HasField("detections")
+    if boxed and item.HasField("prompts"):
+        raise InvalidPromptError("the item has both prompts and detections; give one")
+    message = pb.SegmentRequest(
+        image=item.image,
+        prompts=item.prompts,
+        method=settings.method,
+        parameters=settings.parameters,
+    )
+    request = replace(wire.decode_request(message), device=device)
+    if isinstance(request.image, Handle):
+        raise InvalidImageError("image is a handle; in a batch give a file, a raster or a url")
+    (check_settings if boxed else check_request)(request)
+    solver = pipeline.new_solver(request)
+    if boxed:
+        labelled, certainties = _objects(request, solver, item.detections)
+    else:
+        result = pipeline.run_checked(request, solver)
+        labelled, certainties = Labelled(result.labels, result.background), [result.certainty]
+    labelled = replace(labelled, image=solver.image, simplify=settings.exports.simplify_pixels)
+    files = [
+        pb.File(format=name, data=FORMATS[name].write(labelled))
+        for name in settings.exports.formats
+    ]
+    files.append(pb.File(format=REVIEW, data=thumbnail_file(labelled)))
+    wire.check_bytes(sum(len(file.data) for file in files))
+    return BatchOutcome(
+        files=files, certainty=min((c for c in certainties if c is not None), default=None)
+    )

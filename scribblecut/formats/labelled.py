@@ -1,0 +1,54 @@
+"""What every mask format is written from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scribblecut.errors import InvalidParameterError
+from scribblecut.formats.arrays import Pixels
+from scribblecut.formats.tables import values_in
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """One object: a mask whose top left pixel is at `corner`, as x and y, in the image."""
+
+    category: int
+    mask: NDArray[np.bool_]
+    corner: tuple[int, int] = (0, 0)
+    id: int | None = None
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        (x, y), (height, width) = self.corner, self.mask.shape
+        return slice(y, y + height), slice(x, x + width)
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """
+    Attributes:
+        background: The label that is no object, if one is.
+        image: RGB, for the formats that show it.
+        objects: Where objects are not simply the labels: they may overlap, or share a category.
+        simplify: For polygons; see `outlines`.
+    """
+
+    labels: Pixels
+    background: int | None = None
+    image: Pixels | None = None
+    objects: list[Instance] | None = None
+    simplify: float = 0
+    name: str = ""
+
+    def instances(self) -> list[Instance]:
+        if self.objects is not None:
+            return self.objects
+        labels = (label for label in values_in(self.labels) if label != self.background)
+        return [Instance(label, self.labels == label) for label in labels]
+
+    def pixels(self) -> Pixels:
+        if self.image is None or self.image.shape[:2] != self.labels.shape:
+            raise InvalidParameterError("this format shows the image; give it, at the labels' size")
+        return self.image

@@ -1,0 +1,60 @@
+"""A service for one command: in a temporary folder, on free ports, with a key of its own."""
+
+import contextlib
+import re
+import secrets
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+
+from scribblecut.bulk.roots import ANYWHERE
+from scribblecut.client import Client
+from scribblecut.errors import SetupError
+from scribblecut.serve.processes import die_with_parent, module_command
+from scribblecut.serve.supervisor import READY
+from scribblecut.settings import Settings, load_settings
+
+
+def read_addresses(process: subprocess.Popen[str], prefix: str) -> tuple[str, str]:
+    """Wait for the line that announces the gRPC address and the HTTP URL."""
+    assert process.stdout is not None
+    for line in process.stdout:
+        if found := re.match(rf"{prefix}gRPC (\S+), HTTP (\S+)", line):
+            return found[1], found[2]
+    raise SetupError(f"the service exited with {process.wait()} before it was ready")
+
+
+@contextlib.contextmanager
+def temporary_service(workers: int | None) -> Iterator[Client]:
+    """Its workers may use any storage that this user may. Of the user's settings, it heeds few."""
+    key, heeded = secrets.token_hex(24), load_settings()
+    with tempfile.TemporaryDirectory(prefix="scribblecut-") as folder:
+        settings = Settings.model_construct(
+            **{
+                name: getattr(heeded, name)
+                for name in ("gpu_workers", "solve_seconds", "log_level")
+            },
+            cpu_workers=heeded.cpu_workers if workers is None else workers,
+            grpc_port=0,
+            http_port=0,
+            data_dir=folder,
+            api_keys=key,
+            storage_roots=ANYWHERE,
+            drain_seconds=0,
+            warm_up=False,
+        )
+        with subprocess.Popen(
+            [*module_command("scribblecut"), "serve"],
+            env=settings.environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            preexec_fn=die_with_parent(signal.SIGTERM),
+        ) as process:
+            try:
+                with Client(read_addresses(process, READY)[0], api_key=key) as client:
+                    yield client
+            finally:
+                process.terminate()
