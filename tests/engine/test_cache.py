@@ -67,4 +67,4 @@ def test_threads_get_their_own_values_and_keep_the_bound():
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(1000))) == [turn % 7 for turn in range(1000)]
-    assert 2 * SIZE <= cache.nbytes <= cache.capacity
+    assert 2 * SIZE <= cache.nbytes <= 3 * SIZE
