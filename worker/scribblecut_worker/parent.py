@@ -48,6 +48,8 @@ class _Consumer(Consumer):  # type: ignore[misc]
             interval_start=_WATCH_SECONDS, interval_step=0, callback=state.maybe_shutdown
         )
         self.first_connection_attempt = False
+        # Celery would repeat, at each lost connection, a notice about a setting that we have made.
+        warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
         return conn
 
 
@@ -113,8 +115,6 @@ def run_worker(settings: Settings) -> int:
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     # Celery warns against root because of pickle, which this worker refuses.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    # It repeats, at each reconnection, a notice about a setting that is made on purpose below.
-    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
 
     reports, report = billiard.Pipe(duplex=False)
     watch = _ChildWatch(reports)
