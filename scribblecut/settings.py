@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     http_port: int = Field(8080, ge=0, le=65535)
     redis_url: SecretStr | None = None
     data_dir: Path = Path("~/.local/state/scribblecut")
+    sync_writes: bool = True
     cpu_workers: int | None = Field(None, ge=0)
     gpu_workers: int | None = Field(None, ge=0)
     worker_device: Literal["auto", "cpu", "gpu"] = "auto"

@@ -25,7 +25,6 @@ _CONFIGURATION = {
     "port": "0",
     "unixsocketperm": "600",
     "appendonly": "yes",
-    "appendfsync": "always",
     "save": "",
     "maxmemory-policy": "noeviction",
 }
@@ -53,7 +52,7 @@ class PrivateRedis:
 
 
 @contextlib.contextmanager
-def private_redis(data_dir: Path) -> Iterator[PrivateRedis]:
+def private_redis(data_dir: Path, sync_writes: bool = True) -> Iterator[PrivateRedis]:
     """Start a server in `data_dir`/redis, without waiting for it, and stop it afterwards."""
     program = shutil.which("redis-server") or shutil.which("valkey-server")
     if program is None:
@@ -70,6 +69,7 @@ def private_redis(data_dir: Path) -> Iterator[PrivateRedis]:
         children(_STOP_SECONDS) as process,
     ):
         options = _CONFIGURATION | {"dir": str(folder), "unixsocket": str(socket)}
+        options["appendfsync"] = "always" if sync_writes else "no"
         process.start(
             "Redis",
             [program, *(x for k, v in options.items() for x in (f"--{k}", v))],

@@ -61,7 +61,7 @@ def run_service(settings: Settings) -> None:
                 stack.callback(signal.signal, number, signal.signal(number, watch.on_signal))
         groups = []
         if settings.redis_url is None:
-            redis = stack.enter_context(private_redis(settings.data_dir))
+            redis = stack.enter_context(private_redis(settings.data_dir, settings.sync_writes))
             groups.append(redis.process)
             watch.checks.append(redis.check)
             watch.until(redis.answers)

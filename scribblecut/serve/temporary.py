@@ -15,6 +15,8 @@ from scribblecut.serve.processes import die_with_parent, module_command
 from scribblecut.serve.supervisor import READY
 from scribblecut.settings import Settings, load_settings
 
+_HEEDED = ("gpu_workers", "solve_seconds", "log_level")
+
 
 def read_addresses(process: subprocess.Popen[str], prefix: str) -> tuple[str, str]:
     """Wait for the line that announces the gRPC address and the HTTP URL."""
@@ -30,20 +32,12 @@ def temporary_service(workers: int | None) -> Iterator[Client]:
     """Its workers may use any storage that this user may. Of the user's settings, it heeds few."""
     key, heeded = secrets.token_hex(24), load_settings()
     with tempfile.TemporaryDirectory(prefix="scribblecut-") as folder:
-        settings = Settings.model_construct(
-            **{
-                name: getattr(heeded, name)
-                for name in ("gpu_workers", "solve_seconds", "log_level")
-            },
-            cpu_workers=heeded.cpu_workers if workers is None else workers,
-            grpc_port=0,
-            http_port=0,
-            data_dir=folder,
-            api_keys=key,
-            storage_roots=ANYWHERE,
-            drain_seconds=0,
-            warm_up=False,
-        )
+        own = {"grpc_port": 0, "http_port": 0, "data_dir": folder, "api_keys": key}
+        own |= {"storage_roots": ANYWHERE, "drain_seconds": 0, "warm_up": False}
+        own |= {"sync_writes": False}  # Nothing in a temporary folder is wanted after a power cut.
+        own |= {"cpu_workers": heeded.cpu_workers if workers is None else workers}
+        own |= {name: getattr(heeded, name) for name in _HEEDED}
+        settings = Settings.model_construct(None, **own)
         with subprocess.Popen(
             [*module_command("scribblecut"), "serve"],
             env=settings.environment(),
