@@ -86,7 +86,7 @@ class AsyncSession:
                 self._last_number = edit.number = self._last_number + 1
                 self._unanswered[edit.number] = edit
                 if self._stream:
-                    await self._stream.write(edit)
+                    self._stream.write(edit)
             async with self._reading():
                 await self._connection.persist(
                     lambda left: self._hear(edit.number, left), timeout, start
@@ -104,7 +104,7 @@ class AsyncSession:
             if number in self._unanswered and self._stream is None:
                 async with self._writing():
                     self._file(await self._connect(pb.EditRequest(resume=self.id), timeout))
-                    await self._write_unanswered()
+                    self._write_unanswered()
             while number in self._unanswered:
                 reply = await self._stream.read(timeout)
                 self._file(reply or pb.EditResponse(last_edit=self._last_number))
@@ -112,9 +112,9 @@ class AsyncSession:
             self._disconnect()
             raise
 
-    async def _write_unanswered(self) -> None:
+    def _write_unanswered(self) -> None:
         for edit in list(self._unanswered.values()):
-            await self._stream.write(edit)
+            self._stream.write(edit)
 
     def _file(self, reply: pb.EditResponse) -> None:
         for number in list(self._unanswered):
@@ -125,7 +125,7 @@ class AsyncSession:
         connection = self._connection
         self._stream = connection.transport.stream(connection.stub.Edit, connection.metadata)
         try:
-            await self._stream.write(first)
+            self._stream.write(first)
             return await self._stream.read(timeout)
         except BaseException:
             self._disconnect()

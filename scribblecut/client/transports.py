@@ -21,7 +21,7 @@ class _BlockingStream:
         self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._call = method(iter(self._requests.get, None), metadata=metadata)
 
-    async def write(self, request: Any) -> None:
+    def write(self, request: Any) -> None:
         self._requests.put(request)
 
     async def read(self, timeout: float | None) -> Any:
@@ -54,7 +54,7 @@ class _AsyncStream:
         while True:
             yield await self._requests.get()
 
-    async def write(self, request: Any) -> None:
+    def write(self, request: Any) -> None:
         self._requests.put_nowait(request)
 
     async def read(self, timeout: float | None) -> Any:
