@@ -8,7 +8,7 @@ BIN := .venv/bin
 # Without bytecode, and where Python may not write it, every process takes seconds to start.
 SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --compile-bytecode
 
-.PHONY: help demo test test-s3 lint format proto wheel fit cross-validate install install-bench redis torch
+.PHONY: help demo test test-s3 test-label-studio chromium node lint format proto wheel fit cross-validate install install-bench redis torch
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -16,13 +16,16 @@ help:  ## List the targets
 demo: install redis  ## Start the service, segment the sample through gRPC, write a picture, stop
 	$(BIN)/python -m loadtest.demo
 
-test: lint redis  ## Lint, check types and run every test
+test: lint redis chromium node build/sdks  ## Lint, check types and run every test
 	$(BIN)/pytest
 
 test-s3: install redis  ## Test batches against a real S3 server: rclone's, from conda-forge
 	@command -v rclone >/dev/null || test -x build/rclone/bin/rclone \
 		|| micromamba create --quiet --yes --prefix "$(CURDIR)/build/rclone" -c conda-forge rclone
 	PATH="$(CURDIR)/build/rclone/bin:$$PATH" $(BIN)/pytest tests/bulk/s3_check.py
+
+test-label-studio: install redis chromium build/sdks build/label-studio  ## Annotate in a real Label Studio
+	$(BIN)/pytest tests/gateway/label_studio_check.py
 
 lint: install  ## Style, types, import rules and the gRPC contract
 	$(BIN)/ruff check
@@ -62,6 +65,21 @@ torch: install-bench
 redis:
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null \
 		|| .ci/install-package redis
+
+chromium:
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null \
+		|| .ci/install-package chromium
+
+node:
+	@command -v npm >/dev/null || .ci/install-package node
+	@test -d docs/node/node_modules || npm install --prefix docs/node --no-audit --no-fund --no-package-lock
+
+# The annotation tools' packages pin what we use too, so they have environments of their own.
+build/sdks: PACKAGES = label-studio-sdk==2.1.6 'cvat-sdk[masks]==2.80.0'
+build/label-studio: PACKAGES = label-studio==1.23.2
+build/sdks build/label-studio: | $(UV)
+	$(UV) venv --quiet --python $(PYTHON) $@ && $(UV) pip install --quiet --python $@ $(PACKAGES) \
+		|| { rm -rf $@; exit 1; }
 
 $(UV):
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || .ci/install-package venv

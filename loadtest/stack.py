@@ -19,10 +19,11 @@ from scribblecut.serve.temporary import read_addresses
 class Stack:
     """A running `scribblecut serve`: `grpc_address` is for `Client`, `http_url` has no path."""
 
-    grpc_address: str
-    http_url: str
     data_dir: Path
     process: subprocess.Popen[str]
+    grpc_address: str
+    http_url: str
+    cvat_url: str | None = None
 
     @property
     def redis_url(self) -> str:
@@ -42,7 +43,7 @@ def running_stack(device: str = "cpu", workers: int = 1, **settings: object) -> 
             **settings,
         ) as process,
     ):
-        yield Stack(*read_addresses(process, READY), Path(data_dir), process)
+        yield Stack(Path(data_dir), process, *read_addresses(process, READY))
 
 
 @contextlib.contextmanager

@@ -38,13 +38,13 @@ class UnauthenticatedError(ScribblecutError):
 
 
 class ForbiddenError(ScribblecutError):
-    """A path or URL is not under one of the storage roots that the operator allows."""
+    """A path or URL is not one that the operator allows, or a call is from a foreign web page."""
 
     reason = "FORBIDDEN"
 
 
 class StorageError(ScribblecutError):
-    """A batch's input cannot be listed, or its output cannot be written."""
+    """A batch's input or a task's image cannot be read, or an output cannot be written."""
 
     reason = "STORAGE"
 

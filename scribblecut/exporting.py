@@ -1,6 +1,7 @@
 """Labels as a file in any mask format."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ def export(
     background: int | None = None,
     simplify: float = 0,
     name: str | None = None,
+    label_names: Mapping[int, str] | None = None,
 ) -> bytes:
     """The bytes of a file that holds a result, or any H x W array of label ids.
 
@@ -31,6 +33,7 @@ def export(
         background: The label that is no object. By default the result's own, if it has one.
         simplify: Polygons lose corners that matter less than a square of this side, in pixels.
         name: The image's `file_name` in COCO. By default that of `image`, if it is a path.
+        label_names: Names for COCO's categories and GeoJSON's features, by id.
     """
     check_formats([format], simplify)
     if isinstance(labels, Result):
@@ -42,4 +45,5 @@ def export(
     pixels = None if shown is None else read_image(load_image(shown))
     ids = label_pixels(np.asarray(labels), 0)[0]
     ids = np.ascontiguousarray(ids, np.min_scalar_type(ids.max()))
-    return FORMATS[format].write(Labelled(ids, background, pixels, simplify=simplify, name=name))
+    labelled = Labelled(ids, background, pixels, None, simplify, name, label_names or {})
+    return FORMATS[format].write(labelled)

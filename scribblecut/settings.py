@@ -14,6 +14,11 @@ _PREFIX = "SCRIBBLECUT_"
 _YEAR = 365 * 24 * 3600
 
 
+def split_list(text: str) -> list[str]:
+    """The entries of a setting that holds several, between commas or spaces."""
+    return text.replace(",", " ").split()
+
+
 class Settings(BaseSettings):
     """Every setting of every role. docs/service.md says what each one does."""
 
@@ -22,6 +27,13 @@ class Settings(BaseSettings):
     host: str = Field("127.0.0.1", min_length=1)
     grpc_port: int = Field(50051, ge=0, le=65535)
     http_port: int = Field(8080, ge=0, le=65535)
+    http_names: str = ""
+    cvat_port: int | None = Field(None, ge=0, le=65535)
+    cvat_host: str | None = None
+    cvat_reply: Literal["shapes", "mask"] = "shapes"
+    label_studio_url: str | None = None
+    label_studio_token: SecretStr | None = None
+    image_hosts: str = ""
     redis_url: SecretStr | None = None
     data_dir: Path = Path("~/.local/state/scribblecut")
     sync_writes: bool = True

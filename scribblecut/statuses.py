@@ -11,24 +11,24 @@ from scribblecut import errors
 from scribblecut.errors import OverloadedError, ScribblecutError
 from scribblecut.v1 import segmentation_pb2 as pb
 
-CODES: dict[type[ScribblecutError], grpc.StatusCode] = {
-    errors.InvalidImageError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.InvalidPromptError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.InvalidParameterError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.LimitExceededError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.UnauthenticatedError: grpc.StatusCode.UNAUTHENTICATED,
-    errors.ForbiddenError: grpc.StatusCode.PERMISSION_DENIED,
-    errors.StorageError: grpc.StatusCode.FAILED_PRECONDITION,
-    errors.NotFoundError: grpc.StatusCode.NOT_FOUND,
-    errors.ConflictError: grpc.StatusCode.ABORTED,
-    errors.OverloadedError: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    errors.DeviceUnavailableError: grpc.StatusCode.FAILED_PRECONDITION,
-    errors.ServiceUnavailableError: grpc.StatusCode.UNAVAILABLE,
-    errors.GatewayGoneError: grpc.StatusCode.UNAVAILABLE,
-    errors.DeadlineExceededError: grpc.StatusCode.DEADLINE_EXCEEDED,
-    errors.JobCancelledError: grpc.StatusCode.CANCELLED,
-    errors.JobFailedError: grpc.StatusCode.INTERNAL,
-    ScribblecutError: grpc.StatusCode.INTERNAL,
+CODES: dict[type[ScribblecutError], tuple[grpc.StatusCode, int]] = {
+    errors.InvalidImageError: (grpc.StatusCode.INVALID_ARGUMENT, 400),
+    errors.InvalidPromptError: (grpc.StatusCode.INVALID_ARGUMENT, 400),
+    errors.InvalidParameterError: (grpc.StatusCode.INVALID_ARGUMENT, 400),
+    errors.LimitExceededError: (grpc.StatusCode.INVALID_ARGUMENT, 413),
+    errors.UnauthenticatedError: (grpc.StatusCode.UNAUTHENTICATED, 401),
+    errors.ForbiddenError: (grpc.StatusCode.PERMISSION_DENIED, 403),
+    errors.StorageError: (grpc.StatusCode.FAILED_PRECONDITION, 502),
+    errors.NotFoundError: (grpc.StatusCode.NOT_FOUND, 404),
+    errors.ConflictError: (grpc.StatusCode.ABORTED, 409),
+    errors.OverloadedError: (grpc.StatusCode.RESOURCE_EXHAUSTED, 429),
+    errors.DeviceUnavailableError: (grpc.StatusCode.FAILED_PRECONDITION, 503),
+    errors.ServiceUnavailableError: (grpc.StatusCode.UNAVAILABLE, 503),
+    errors.GatewayGoneError: (grpc.StatusCode.UNAVAILABLE, 503),
+    errors.DeadlineExceededError: (grpc.StatusCode.DEADLINE_EXCEEDED, 504),
+    errors.JobCancelledError: (grpc.StatusCode.CANCELLED, 499),
+    errors.JobFailedError: (grpc.StatusCode.INTERNAL, 500),
+    ScribblecutError: (grpc.StatusCode.INTERNAL, 500),
 }
 
 _ERRORS = {kind.reason: kind for kind in CODES}
@@ -36,6 +36,11 @@ _DOMAIN = "scribblecut"
 _DETAILS = "grpc-status-details-bin"
 # A status travels twice over in the trailers, which gRPC may refuse from 8 KiB on.
 _MAX_ERROR_BYTES = 1000
+
+
+def codes_of(error: ScribblecutError) -> tuple[grpc.StatusCode, int]:
+    """Its codes in gRPC and in HTTP."""
+    return CODES[_ERRORS.get(error.reason, ScribblecutError)]
 
 
 def encode_error(error: ScribblecutError) -> pb.Error:
@@ -52,7 +57,7 @@ def decode_error(error: pb.Error) -> ScribblecutError:
 
 
 def encode_status(error: ScribblecutError) -> grpc.Status:
-    code, encoded = CODES[_ERRORS.get(error.reason, ScribblecutError)], encode_error(error)
+    code, encoded = codes_of(error)[0], encode_error(error)
     status = status_pb2.Status(code=code.value[0], message=encoded.message)
     status.details.add().Pack(error_details_pb2.ErrorInfo(reason=error.reason, domain=_DOMAIN))
     if encoded.retry_after_seconds:

@@ -12,7 +12,7 @@ from tests.support import eventually
 @pytest.fixture(scope="session")
 def stack():
     """`scribblecut serve` with one CPU worker, shared by the tests that do it no harm."""
-    with running_stack() as running:
+    with running_stack(cvat_port=0) as running:
         yield running
 
 

@@ -1,5 +1,7 @@
 """Who may call: API keys, TLS, and the refusal to listen openly without either."""
 
+import base64
+import contextlib
 import hashlib
 import hmac
 import ipaddress
@@ -50,6 +52,14 @@ def _read(path: Path, setting: str) -> bytes:
         raise SetupError(f"cannot read the file that {setting} names: {error.strerror}") from None
 
 
+def _key_in(scheme: str, credentials: str) -> str:
+    """Label Studio can send only Basic authentication. The key is then the password."""
+    if scheme == "basic":
+        with contextlib.suppress(ValueError):
+            return base64.b64decode(credentials).decode().rpartition(":")[2]
+    return credentials if scheme == "bearer" else ""
+
+
 class ApiKeys:
     """Only digests are kept. With no keys, everyone is one caller."""
 
@@ -75,7 +85,7 @@ class ApiKeys:
         if not self:
             return _ANYONE
         scheme, _, key = dict(list(headers or ())).get("authorization", "").partition(" ")
-        offered = _digest(key.strip() if scheme.lower() == "bearer" else "")
+        offered = _digest(_key_in(scheme.lower(), key.strip()))
         if not sum(hmac.compare_digest(offered, digest) for digest in self._digests):
             raise UnauthenticatedError(
                 f"the API key is {'wrong' if scheme else 'missing'}; give it to the client, or "
@@ -120,6 +130,11 @@ def check_exposure(settings: Settings, keys: ApiKeys) -> None:
         _log.warning(
             "listening on %s without TLS: images and keys travel unencrypted", settings.host
         )
+
+
+def warn_if_open(cvat_address: str) -> None:
+    if not ipaddress.ip_address(cvat_address).is_loopback:
+        _log.warning("CVAT's port on %s takes no key: let only CVAT reach it", cvat_address)
 
 
 def server_credentials(settings: Settings) -> grpc.ServerCredentials | None:

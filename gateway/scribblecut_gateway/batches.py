@@ -60,6 +60,8 @@ class BatchService(Servicer, BatchServiceServicer):
             check_method(method, device, parameters)
             if not wire.read_formats(settings.exports):
                 raise InvalidParameterError("settings.exports has no format; give one, such as png")
+            if settings.exports.label_names or settings.exports.image_name:
+                raise InvalidParameterError("a batch takes no label_names or image_name")
             if check_text("output_url", settings.output_url):
                 Roots(self._store.settings.storage_roots).check(settings.output_url)
             (described,) = await account.admit(

@@ -24,6 +24,11 @@ class Quotas:
         self._in_all = _CALLERS * self._each
         self._arriving: Counter[str] = Counter()
 
+    @property
+    def bytes_each(self) -> int:
+        """What one caller may store."""
+        return self._each
+
     def fit(self, memory: Mapping[str, Any], stored: int) -> None:
         """Follow Redis's `INFO memory`. Whatever else fills Redis leaves less for us."""
         self.problem = eviction_problem(memory)

@@ -15,14 +15,21 @@ from scribblecut.settings import Settings
 from scribblecut.v1.batches_pb2_grpc import add_BatchServiceServicer_to_server
 from scribblecut.v1.segmentation_pb2_grpc import add_SegmentationServiceServicer_to_server
 from scribblecut_gateway import batches
-from scribblecut_gateway.access import ApiKeys, Doorkeeper, check_exposure, server_credentials
+from scribblecut_gateway.access import (
+    ApiKeys,
+    Doorkeeper,
+    check_exposure,
+    server_credentials,
+    warn_if_open,
+)
+from scribblecut_gateway.calls import Calls
 from scribblecut_gateway.jobs import finish_background
 from scribblecut_gateway.metrics import Metrics
 from scribblecut_gateway.readiness import Readiness
 from scribblecut_gateway.service import SERVICE_NAME, SegmentationService
 from scribblecut_gateway.servicer import Parser
 from scribblecut_gateway.store import Store
-from scribblecut_gateway.web import WebServer
+from scribblecut_gateway.web.server import cvat_server, http_server
 
 _GRPC_OPTIONS = (
     ("grpc.max_receive_message_length", wire.MAX_MESSAGE_BYTES),
@@ -45,36 +52,42 @@ async def run_gateway(settings: Settings) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
     store, metrics = Store(settings), Metrics()
-    readiness = Readiness(store, metrics)
+    calls, readiness = Calls(store, keys, metrics, stop), Readiness(store, metrics)
     http_socket = _listen(settings.host, settings.http_port, "--http-port")
-    host, http_port = http_socket.getsockname()[:2]
-    rpc = _grpc_server(keys, readiness)
-    add_SegmentationServiceServicer_to_server(SegmentationService(store, keys, metrics, stop), rpc)
-    add_BatchServiceServicer_to_server(batches.BatchService(store, keys, metrics, stop), rpc)
+    host = http_socket.getsockname()[0]
+    rpc = _grpc_server(calls, readiness)
     grpc_port = _bind_grpc(rpc, host, settings.grpc_port, credentials)
-    web = WebServer(readiness, metrics)
+    addresses = f"gRPC {_address(host, grpc_port)}, HTTP {_url(http_socket, bool(credentials))}"
+    sites = {http_server(calls, readiness): http_socket}
+    if settings.cvat_port is not None:
+        cvat_socket = _listen(settings.cvat_host or host, settings.cvat_port, "--cvat-port")
+        sites[cvat_server(calls, cvat_socket.getsockname()[1])] = cvat_socket
+        addresses += f", CVAT {_url(cvat_socket, secure=False)}"
+        warn_if_open(cvat_socket.getsockname()[0])
 
     await readiness.refresh()
     await rpc.start()
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(web.serve([http_socket]))
+        serving = [tasks.create_task(site.serve([bound])) for site, bound in sites.items()]
         endless = [
             tasks.create_task(loop())
             for loop in (store.listen, store.reap_for_ever, readiness.watch)
         ]
-        addresses = f"gRPC {_address(host, grpc_port)}, HTTP http://{_address(host, http_port)}"
         print(f"{LISTENING}{addresses}", flush=True)
         await stop.wait()
         await readiness.stop()
-        await rpc.stop(settings.drain_seconds)
+        for site in sites:
+            site.should_exit = True
+        await asyncio.gather(rpc.stop(settings.drain_seconds), *serving)
         await finish_background(1)
-        web.should_exit = True
         for task in endless:
             task.cancel()
 
 
-def _grpc_server(keys: ApiKeys, readiness: Readiness) -> grpc.aio.Server:
-    server = grpc.aio.server(interceptors=[Doorkeeper(keys), Parser()], options=_GRPC_OPTIONS)
+def _grpc_server(calls: Calls, readiness: Readiness) -> grpc.aio.Server:
+    server = grpc.aio.server(interceptors=[Doorkeeper(calls.keys), Parser()], options=_GRPC_OPTIONS)
+    add_SegmentationServiceServicer_to_server(SegmentationService(calls), server)
+    add_BatchServiceServicer_to_server(batches.BatchService(calls), server)
     health_pb2_grpc.add_HealthServicer_to_server(readiness.health, server)
     names = (SERVICE_NAME, batches.SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
     reflection.enable_server_reflection(names, server)
@@ -84,12 +97,15 @@ def _grpc_server(keys: ApiKeys, readiness: Readiness) -> grpc.aio.Server:
 def _listen(host: str, port: int, flag: str) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise SetupError(
             f"cannot listen on {_address(host, port)}: {error.strerror}; "
             f"choose another {flag} or --host"
         ) from None
+    # Connections inherit this. Without it a reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _bind_grpc(
@@ -100,6 +116,10 @@ def _bind_grpc(
     if credentials is None:
         return server.add_insecure_port(_address(host, port))
     return server.add_secure_port(_address(host, port), credentials)
+
+
+def _url(listener: socket.socket, secure: bool) -> str:
+    return f"{'https' if secure else 'http'}://{_address(*listener.getsockname()[:2])}"
 
 
 def _address(host: str, port: int) -> str:

@@ -1,16 +1,11 @@
 """The gRPC methods for one image at a time."""
 
-import time
 from collections.abc import AsyncIterator
 
-from scribblecut.errors import InvalidParameterError
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceServicer
 from scribblecut_gateway import jobs, uploads
-from scribblecut_gateway.editing import EditStream
-from scribblecut_gateway.metrics import OK
 from scribblecut_gateway.servicer import Context, Servicer
-from scribblecut_gateway.sessions import HeldSession
 
 SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["SegmentationService"].full_name
 
@@ -18,10 +13,7 @@ SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["SegmentationService"].full_n
 class SegmentationService(Servicer, SegmentationServiceServicer):
     async def Segment(self, request: pb.SegmentRequest, context: Context) -> pb.SegmentResponse:
         async with self._account(context) as account:
-            with self._metrics.counting(request):
-                started, response = time.perf_counter(), await jobs.segment(account, request)
-            self._metrics.time_call(response.diagnostics, time.perf_counter() - started)
-            return response
+            return await self._calls.segment(account, request)
 
     async def UploadImage(
         self, request_iterator: AsyncIterator[pb.UploadImageRequest], context: Context
@@ -44,23 +36,13 @@ class SegmentationService(Servicer, SegmentationServiceServicer):
         self, request_iterator: AsyncIterator[pb.EditRequest], context: Context
     ) -> None:
         async with self._account(context) as account:
-            if (first := await anext(request_iterator, None)) is None:
-                raise InvalidParameterError("the stream is empty; send `start` or `resume`")
-            session, opening = await HeldSession.open(account, first)
-            del first  # It may hold the image.
-            await context.write(opening)
-
-            async def send(reply: pb.EditResponse) -> None:
-                self._metrics.count_call(session.settings, reply.error.reason or OK)
-                await context.write(reply)
-
-            await EditStream(session, opening.last_edit, send).run(request_iterator, self._stopping)
+            await self._calls.edit(account, request_iterator, context.write)
 
     async def SubmitJob(
         self, request: pb.SubmitJobRequest, context: Context
     ) -> pb.SubmitJobResponse:
         async with self._account(context) as account:
-            with self._metrics.counting(request.request):
+            with self._calls.metrics.counting(request.request):
                 return pb.SubmitJobResponse(job=await jobs.submit(account, request))
 
     async def GetJob(self, request: pb.GetJobRequest, context: Context) -> pb.GetJobResponse:

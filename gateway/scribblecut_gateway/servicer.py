@@ -1,8 +1,6 @@
 """What every gRPC service of the gateway shares: its caller, and errors as statuses."""
 
-import asyncio
 import contextlib
-import logging
 import traceback
 from collections.abc import AsyncIterator
 from typing import Any
@@ -10,27 +8,20 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 
-from scribblecut.errors import InvalidParameterError, ScribblecutError
+from scribblecut.errors import InvalidParameterError
 from scribblecut.statuses import encode_status
-from scribblecut_gateway.access import ApiKeys
 from scribblecut_gateway.account import Account
-from scribblecut_gateway.metrics import Metrics
-from scribblecut_gateway.store import Store
+from scribblecut_gateway.calls import Calls, fit_to_show
 
 Context = grpc.aio.ServicerContext[Any, Any]
-
-_log = logging.getLogger(__name__)
 
 
 def _refuse(context: Context, error: Exception) -> None:
     """Set the call's status. Aborting would keep its request in a cycle, until a collection."""
+    malformed = InvalidParameterError("the request is not a protobuf message of this method's type")
+    status = encode_status(malformed if isinstance(error, DecodeError) else fit_to_show(error))
     traceback.clear_frames(error.__traceback__)
     error.__traceback__ = None
-    if isinstance(error, DecodeError):
-        error = InvalidParameterError("the request is not a protobuf message of this method's type")
-    if not isinstance(error, ScribblecutError):
-        error = ScribblecutError("the gateway failed; its log has the cause")
-    status = encode_status(error)
     context.set_code(status.code)
     context.set_details(status.details)
     context.set_trailing_metadata(tuple(status.trailing_metadata))
@@ -58,18 +49,14 @@ class Parser(grpc.aio.ServerInterceptor):
 
 
 class Servicer:
-    def __init__(
-        self, store: Store, keys: ApiKeys, metrics: Metrics, stopping: asyncio.Event
-    ) -> None:
-        self._store, self._keys, self._metrics, self._stopping = store, keys, metrics, stopping
+    def __init__(self, calls: Calls) -> None:
+        self._calls, self._store, self._stopping = calls, calls.store, calls.stopping
 
     @contextlib.asynccontextmanager
     async def _account(self, context: Context) -> AsyncIterator[Account]:
         """The caller's account. Any error in the block becomes the call's status."""
         try:
-            caller = self._keys.caller(context.invocation_metadata())
-            yield Account(self._store, caller, context.time_remaining())
+            yield self._calls.account(context.invocation_metadata(), context.time_remaining())
         except Exception as error:
-            if not isinstance(error, ScribblecutError | DecodeError) and not context.done():
-                _log.exception("a call failed")  # If it is done, a write failed as its caller left.
-            _refuse(context, error)
+            if not context.done():  # If it is, a write failed as its caller left.
+                _refuse(context, error)

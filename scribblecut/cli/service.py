@@ -12,7 +12,20 @@ GrpcPort = Annotated[
 ]
 HttpPort = Annotated[
     int | None,
-    typer.Option(help="Port for /metrics and /readyz; 0 takes a free one.", show_default="8080"),
+    typer.Option(
+        help="Port for the playground, Label Studio and /metrics; 0 takes a free one.",
+        show_default="8080",
+    ),
+]
+CvatPort = Annotated[
+    int | None, typer.Option(help="Also serve CVAT on this port, which takes no key.")
+]
+CvatHost = Annotated[str | None, typer.Option(help="Its address.", show_default="that of --host")]
+LabelStudioUrl = Annotated[
+    str | None,
+    typer.Option(
+        help="Label Studio, to fetch images from. Its token goes in SCRIBBLECUT_LABEL_STUDIO_TOKEN."
+    ),
 ]
 RedisUrl = Annotated[
     str | None,
@@ -34,7 +47,9 @@ StorageRoots = Annotated[
     str | None,
     typer.Option(help="Folders and URLs, between commas, that batches may read and write."),
 ]
-TlsCert = Annotated[Path | None, typer.Option(help="The PEM certificate chain of the gRPC port.")]
+TlsCert = Annotated[
+    Path | None, typer.Option(help="The PEM certificate chain of the gRPC and HTTP ports.")
+]
 TlsKey = Annotated[Path | None, typer.Option(help="Its PEM private key.")]
 TlsClientCa = Annotated[
     Path | None, typer.Option(help="Let in only clients whose certificates this authority signed.")
@@ -46,6 +61,9 @@ def serve(
     host: Host = None,
     grpc_port: GrpcPort = None,
     http_port: HttpPort = None,
+    cvat_port: CvatPort = None,
+    cvat_host: CvatHost = None,
+    label_studio_url: LabelStudioUrl = None,
     data_dir: Annotated[
         Path | None,
         typer.Option(
@@ -79,6 +97,9 @@ def gateway(
     host: Host = None,
     grpc_port: GrpcPort = None,
     http_port: HttpPort = None,
+    cvat_port: CvatPort = None,
+    cvat_host: CvatHost = None,
+    label_studio_url: LabelStudioUrl = None,
     storage_roots: StorageRoots = None,
     api_keys_file: ApiKeysFile = None,
     allow_anonymous: AllowAnonymous = None,

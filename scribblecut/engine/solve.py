@@ -34,7 +34,9 @@ class Solver:
         self._backend = load_backend(device)
         self._module = import_module(f"{__package__}.{_MODULES[method]}")
         self.image, self._method = image, method
-        self._canvas = self._module.Canvas(self._backend, image) if method == "auto" else None
+        self._canvas = (
+            self._module.Canvas(self._backend, image) if METHODS[method].corrects else None
+        )
 
     @property
     def size(self) -> tuple[int, int]:

@@ -66,12 +66,13 @@ def coco_polygons_file(labelled: Labelled) -> bytes:
 
 def _coco_file(labelled: Labelled, annotations: list[dict[str, Any]]) -> bytes:
     height, width = labelled.labels.shape
+    names = labelled.label_names
     categories = sorted({annotation["category_id"] for annotation in annotations})
     return _as_json(
         {
             "images": [{"id": 1, "file_name": labelled.name, "width": width, "height": height}],
             "annotations": [{"id": n, "image_id": 1} | a for n, a in enumerate(annotations, 1)],
-            "categories": [{"id": id_, "name": str(id_)} for id_ in categories],
+            "categories": [{"id": id_, "name": names.get(id_, str(id_))} for id_ in categories],
         }
     )
 
@@ -88,10 +89,12 @@ def yolo_file(labelled: Labelled) -> bytes:
 
 def geojson_file(labelled: Labelled) -> bytes:
     """In pixels, with y down. Outer rings run anticlockwise in those coordinates."""
+    names = labelled.label_names
     features = [
         {
             "type": "Feature",
             "properties": {"label": instance.category}
+            | ({"name": names[instance.category]} if instance.category in names else {})
             | ({} if instance.id is None else {"id": instance.id}),
             "geometry": shapely.geometry.mapping(shape),
         }

@@ -1,6 +1,7 @@
 """What every mask format is written from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,7 @@ class Labelled:
     objects: list[Instance] | None = None
     simplify: float = 0
     name: str = ""
+    label_names: Mapping[int, str] = field(default_factory=dict)
 
     def instances(self) -> list[Instance]:
         if self.objects is not None:

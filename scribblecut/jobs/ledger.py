@@ -26,7 +26,17 @@ CONNECTION_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeo
 OUTAGES = (redis_errors.ConnectionError, redis_errors.TimeoutError, redis_errors.ReadOnlyError)
 RETRY_SECONDS = 0.1
 
-_PARTS = ("records", "images", "queues", "jobs", "sessions", "batches", "attempts", "reaper")
+_PARTS = (
+    "records",
+    "images",
+    "notes",
+    "queues",
+    "jobs",
+    "sessions",
+    "batches",
+    "attempts",
+    "reaper",
+)
 _LINES = (
     line.strip()
     for part in _PARTS

@@ -13,4 +13,4 @@ class AutoParameters(Parameters):
     confidence: bool = parameter(False, 0, 1, "Also return how sure each pixel's label is.")
 
 
-AUTO = Method(AutoParameters, True, 24, 0)
+AUTO = Method(AutoParameters, True, 24, 0, corrects=True)

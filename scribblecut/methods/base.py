@@ -37,3 +37,4 @@ class Method:
     bytes_per_pixel: int
     bytes_per_pixel_and_label: int
     bytes_per_pixel_and_pair: int = 0  # of labels
+    corrects: bool = False  # whether an edit starts from the last labels

@@ -84,12 +84,13 @@ def run_service(settings: Settings) -> None:
         names = _start_workers(workers, settings)
         addresses = _read_addresses(gateway.process, watch)
         # If it starts again, it is on the ports that it has now.
-        grpc_port, http_port = re.findall(r":(\d+)(?:,|$)", addresses)
-        environment = processes.role_environment(settings, grpc_port=grpc_port, http_port=http_port)
+        ports = {f"{n.lower()}_port": p for n, p in re.findall(r"(\w+) \S+:(\d+)", addresses)}
+        environment = processes.role_environment(settings, **ports)
         gateway.options = {"env": environment, "stdout": subprocess.DEVNULL}
         print("Warming up the workers. The first start compiles their kernels.", flush=True)
         watch.until(lambda: names <= _live_workers(redis_url))
-        print(f"{READY}{addresses}", flush=True)
+        playground = re.sub(r".*HTTP ([^,]+).*", r"\1/", addresses)
+        print(f"{READY}{addresses}\nOpen the playground at {playground}", flush=True)
         watch.checks = [child.revive for group in (*groups, gateways, workers) for child in group]
         watch.until(lambda: False)
 

@@ -1,7 +1,6 @@
 """A service for one command: in a temporary folder, on free ports, with a key of its own."""
 
 import contextlib
-import re
 import secrets
 import signal
 import subprocess
@@ -18,12 +17,12 @@ from scribblecut.settings import Settings, load_settings
 _HEEDED = ("gpu_workers", "solve_seconds", "log_level")
 
 
-def read_addresses(process: subprocess.Popen[str], prefix: str) -> tuple[str, str]:
-    """Wait for the line that announces the gRPC address and the HTTP URL."""
+def read_addresses(process: subprocess.Popen[str], prefix: str) -> list[str]:
+    """Wait for the line that announces the gRPC address, the HTTP URL and any for CVAT."""
     assert process.stdout is not None
     for line in process.stdout:
-        if found := re.match(rf"{prefix}gRPC (\S+), HTTP (\S+)", line):
-            return found[1], found[2]
+        if line.startswith(prefix):
+            return [named.split()[1] for named in line.removeprefix(prefix).split(",")]
     raise SetupError(f"the service exited with {process.wait()} before it was ready")
 
 

@@ -192,25 +192,59 @@ class Exports(_message.Message):
 
     FORMATS_FIELD_NUMBER: _builtins.int
     SIMPLIFY_PIXELS_FIELD_NUMBER: _builtins.int
+    LABEL_NAMES_FIELD_NUMBER: _builtins.int
+    IMAGE_NAME_FIELD_NUMBER: _builtins.int
     simplify_pixels: _builtins.float
     """Polygons lose corners that matter less than a square of this side. 0 keeps them exact."""
+    image_name: _builtins.str
+    """The image's `file_name` in COCO. Not in a batch."""
     @_builtins.property
     def formats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Any of "png", "coco", "coco-polygons", "yolo", "geojson", "cutout" and "overlay"."""
+
+    @_builtins.property
+    def label_names(self) -> _containers.RepeatedCompositeFieldContainer[Global___LabelName]:
+        """Names for COCO's categories and GeoJSON's features. Not in a batch."""
 
     def __init__(
         self,
         *,
         formats: _abc.Iterable[_builtins.str] | None = ...,
         simplify_pixels: _builtins.float = ...,
+        label_names: _abc.Iterable[Global___LabelName] | None = ...,
+        image_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["formats", b"formats", "simplify_pixels", b"simplify_pixels"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["formats", b"formats", "image_name", b"image_name", "label_names", b"label_names", "simplify_pixels", b"simplify_pixels"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Exports: _TypeAlias = Exports  # noqa: Y015
+
+@_typing.final
+class LabelName(_message.Message):
+    """What a label is called."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    label: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        label: _builtins.int = ...,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LabelName: _TypeAlias = LabelName  # noqa: Y015
 
 @_typing.final
 class File(_message.Message):

@@ -3,10 +3,12 @@
 import contextlib
 import shutil
 import socket
+import ssl
 import subprocess
 from types import SimpleNamespace
 
 import grpc
+import httpx
 import pytest
 import trustme
 from redis import Redis
@@ -21,7 +23,7 @@ from scribblecut.settings import load_settings
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.batches_pb2 import DESCRIPTOR as BATCHES
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceStub
-from tests.support import eventually, http_get, two_halves
+from tests.support import eventually, two_halves
 
 ALICE, BOB, PASSWORD = "alices-key-0123456789", "bobs-key-0123456789", "redis-password"
 CASE = two_halves()
@@ -77,9 +79,10 @@ def guarded(pems, secure_redis):
         def connect(key, tls=mutual):
             return clients.enter_context(Client(address, api_key=key, tls=tls, timeout=60))
 
-        yield SimpleNamespace(
-            connect=connect, address=address, http_url=http_url, log=log, tls=mutual
-        )
+        context = ssl.create_default_context(cafile=pems.ca)
+        context.load_cert_chain(pems.cert, pems.key)
+        http = clients.enter_context(httpx.Client(base_url=http_url, verify=context))
+        yield SimpleNamespace(connect=connect, address=address, http=http, log=log, tls=mutual)
 
 
 @pytest.mark.parametrize(("key", "words"), [("", "missing"), (ALICE[:-1], "wrong")])
@@ -107,6 +110,9 @@ def test_tls_is_checked_in_both_directions(guarded, pems):
         with pytest.raises(errors.ServiceUnavailableError, match="TLS"):
             guarded.connect(ALICE, tls).segment(*CASE)
     assert guarded.connect(ALICE).segment(*CASE).label_ids == (3, 7)
+    with pytest.raises(httpx.TransportError):
+        httpx.get(guarded.http.base_url, verify=ssl.create_default_context(cafile=pems.ca))
+    assert guarded.http.get("/readyz").text == "ready\n"
 
 
 def test_one_keys_images_jobs_and_sessions_do_not_exist_for_another(guarded):
@@ -138,7 +144,7 @@ def test_no_secret_reaches_a_log_the_metrics_or_redis(guarded, secure_redis):
     eventually(lambda: "run_job" in guarded.log.read_text())
     redis = Redis.from_url(secure_redis)
     stored = [(key, redis.type(key) == b"hash" and redis.hgetall(key)) for key in redis.scan_iter()]
-    seen = guarded.log.read_text() + http_get(guarded.http_url, "/metrics")[1] + repr(stored)
+    seen = guarded.log.read_text() + guarded.http.get("/metrics").text + repr(stored)
     assert not [secret for secret in (ALICE, BOB, PASSWORD) if secret in seen]
 
 

@@ -94,8 +94,12 @@ class Runner:
 
         result = replace(result, timings={"queue": claim.waited_seconds, **result.timings})
         response = wire.encode_result(result, as_runs=message.labels_as_runs)
-        simplify = message.exports.simplify_pixels
-        labelled = Labelled(result.labels, result.background, solver.image, simplify=simplify)
+        labelled = Labelled(
+            *(result.labels, result.background, solver.image),
+            simplify=message.exports.simplify_pixels,
+            name=message.exports.image_name,
+            label_names={entry.label: entry.name for entry in message.exports.label_names},
+        )
         for name in message.exports.formats:
             response.files.add(format=name, data=FORMATS[name].write(labelled))
         return response.SerializeToString(), None if edits is None else write_step(

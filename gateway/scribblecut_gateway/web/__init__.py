@@ -1,0 +1,1 @@
+"""HTTP: readiness, metrics, the playground, and the adapters for annotation tools."""

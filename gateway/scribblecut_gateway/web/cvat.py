@@ -1,0 +1,158 @@
+"""A CVAT interactor, with the routes of Nuclio's dashboard by which CVAT finds and calls it."""
+
+import asyncio
+import base64
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, FiniteFloat
+from starlette.responses import Response
+from starlette.routing import Route
+
+from scribblecut import errors, wire
+from scribblecut.handles import Handle
+from scribblecut.prompts import Box, as_box
+from scribblecut.rasters import read_raster
+from scribblecut.request import Request
+from scribblecut.runs import runs_of
+from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut_gateway.calls import Calls
+from scribblecut_gateway.web.clicks import click_strokes
+from scribblecut_gateway.web.exchange import Exchange, Router
+from scribblecut_gateway.web.frames import Frames
+
+FUNCTION = "scribblecut"
+_BACKGROUND, _OBJECT = 1, 2
+_MOST_BOXES = 64
+
+_Points = list[tuple[FiniteFloat, FiniteFloat]]
+Mask = NDArray[np.bool_]
+
+
+class Invocation(BaseModel):
+    image: str
+    pos_points: _Points | None = None
+    neg_points: _Points | None = None
+    obj_bbox: Annotated[_Points, Field(max_length=2 * _MOST_BOXES)] | None = None
+
+    def boxes(self) -> list[Box]:
+        """From pairs of opposite corners, in any order."""
+        if len(corners := self.obj_bbox or []) % 2:
+            raise errors.InvalidPromptError("obj_bbox has an odd number of corners; give pairs")
+        pairs = np.sort(np.reshape(corners, (-1, 2, 2)), axis=1)
+        return [as_box(pair.ravel().tolist()) for pair in pairs]
+
+    def requests(self, image: Handle) -> list[Request]:
+        """One for each box. Of several, each takes only the positive clicks within it."""
+        boxes, requests = self.boxes(), []
+        for box in (*boxes,) or (None,):
+            inside = self.pos_points or []
+            if box and len(boxes) > 1:
+                inside = [
+                    (x, y) for x, y in inside if box[0] <= x < box[2] and box[1] <= y < box[3]
+                ]
+            clicks = [(_OBJECT, p) for p in inside] + [
+                (_BACKGROUND, p) for p in self.neg_points or []
+            ]
+            strokes = tuple(click_strokes(clicks, image.size))
+            requests.append(Request(image, None, strokes, box, _OBJECT, _BACKGROUND))
+        return requests
+
+    def file(self) -> bytes:
+        try:
+            return base64.b64decode(self.image.rpartition(",")[2])
+        except ValueError:
+            raise errors.InvalidImageError("image is not base64; encode the file's bytes") from None
+
+
+def mask_points(mask: Mask) -> list[int]:
+    """Runs within the bounding box, the first of them unset, and then its inclusive corners."""
+    rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
+    top, bottom, left, right = map(int, (rows[0], rows[-1], columns[0], columns[-1]))
+    values, lengths = runs_of(mask[top : bottom + 1, left : right + 1])
+    return [*[0] * int(values[0]), *lengths.tolist(), left, top, right, bottom]
+
+
+def _mask_in(response: pb.SegmentResponse) -> Mask:
+    return np.asarray(read_raster(response.labels, "labels", errors.ScribblecutError) == _OBJECT)
+
+
+def _shapes(responses: list[pb.SegmentResponse]) -> dict[str, Any]:
+    # CVAT hides a shape whose confidence is below a slider's, so none is given.
+    masks = filter(np.any, map(_mask_in, responses))
+    return {"shapes": [{"type": "mask", "points": mask_points(m), "attributes": []} for m in masks]}
+
+
+def _dense(responses: list[pb.SegmentResponse]) -> Response:
+    """Written as an array of characters: `json` would take a quarter of a second for 1080p."""
+    mask = _mask_in(responses[0])
+    for response in responses[1:]:
+        mask |= _mask_in(response)
+    text = np.full((len(mask), 2 * mask.shape[1] + 2), ord(","), np.uint8)
+    text[:, 0], text[:, 1:-1:2], text[:, -2] = ord("["), mask + np.uint8(ord("0")), ord("]")
+    return Response(b'{"mask":[%b]}' % text.tobytes()[:-1], media_type="application/json")
+
+
+class Interactor:
+    def __init__(self, calls: Calls, frames: Frames) -> None:
+        self._calls, self._frames = calls, frames
+        self._reply = _dense if calls.store.settings.cvat_reply == "mask" else _shapes
+
+    def routes(self, port: int) -> list[Route]:
+        """For CVAT's own port, where nobody has a key."""
+        descriptor, router = _descriptor(port), Router(self._calls, caller="cvat")
+
+        async def list_functions(_: Exchange) -> Any:
+            return {FUNCTION: descriptor}
+
+        async def describe(exchange: Exchange) -> Any:
+            _check_name(exchange.request.path_params["name"])
+            return descriptor
+
+        async def invoke_by_name(exchange: Exchange) -> Any:
+            _check_name(exchange.request.headers.get("x-nuclio-function-name", FUNCTION))
+            return await self.invoke(exchange)
+
+        return [
+            router.get("/api/functions", list_functions),
+            router.get("/api/functions/{name}", describe),
+            router.post("/api/function_invocations", invoke_by_name),
+            router.post("/", self.invoke),
+        ]
+
+    async def invoke(self, exchange: Exchange) -> Any:
+        call, account = await exchange.parsed(Invocation), exchange.account
+
+        async def solve(image: Handle) -> list[pb.SegmentResponse]:
+            messages = map(wire.encode_request, call.requests(image))
+            return [await self._calls.segment(account, message) for message in messages]
+
+        responses = await self._frames.using(
+            account, call.image, lambda: asyncio.to_thread(call.file), solve
+        )
+        return await asyncio.to_thread(self._reply, responses)
+
+
+def _check_name(name: str) -> None:
+    if name != FUNCTION:
+        raise errors.NotFoundError(f"the only function here is {FUNCTION}")
+
+
+def _descriptor(port: int) -> dict[str, Any]:
+    annotations = {
+        "name": "Scribblecut",
+        "type": "interactor",
+        "version": "2",
+        "spec": "[]",
+        "framework": "scribblecut",
+        "min_pos_points": "0",
+        "min_neg_points": "0",
+        "startswith_box_optional": "true",
+        "help_message": "Click the object or draw a box around it. Right-click what is not of it.",
+    }
+    return {
+        "metadata": {"name": FUNCTION, "annotations": annotations},
+        "spec": {"description": "Segments an object from clicks or a box"},
+        "status": {"state": "ready", "httpPort": port},
+    }

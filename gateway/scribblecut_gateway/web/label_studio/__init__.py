@@ -1,0 +1,1 @@
+"""The ML backend for Label Studio."""

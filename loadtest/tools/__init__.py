@@ -1,0 +1,1 @@
+"""The playground and the annotation tools: drivers for the tests, and their measurements."""
