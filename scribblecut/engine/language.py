@@ -40,6 +40,11 @@ def whole(value: float) -> int:
     return np.int32(value)  # type: ignore[return-value]
 
 
+def index(value: int) -> int:
+    """A whole number that all pixels share and that is not negative, so needs no test for that."""
+    return value
+
+
 def where(condition: bool, chosen: float, otherwise: float) -> float:
     """One of two values, both of which are evaluated."""
     return real(chosen) if condition else real(otherwise)

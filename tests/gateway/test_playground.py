@@ -60,8 +60,8 @@ def in_a_session(*prompts, image=sample.IMAGE, method="auto"):
 
 def seen(playground):
     playground.page.mouse.move(0, 0)
-    playground.page.evaluate("new Promise(requestAnimationFrame)")
-    return playground.page.locator("#stage").evaluate("canvas => canvas.toDataURL()")
+    middle = {"x": 150, "y": 120, "width": 780, "height": 560}  # clear of the hint and the status
+    return playground.page.screenshot(clip=middle)
 
 
 def test_strokes_undo_and_redo_give_the_labels_of_a_session(playground):

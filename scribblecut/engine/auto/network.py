@@ -8,14 +8,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 
 from scribblecut.engine.backends import Backend
 from scribblecut.engine.grid import Grid, cell
-from scribblecut.engine.language import Array, parent, real, strided, where
+from scribblecut.engine.language import Array, index, parent, real, strided, where
 
 LEVELS = 4
 MULTIPLE = 2 ** (LEVELS - 1)
+# Eight sums stay in registers only where one register holds all the lanes. Both give the same.
+GROUP = 8 if get_host_cpu_features().get("avx512f") else 4
 
 
 def convolve(
@@ -23,11 +26,11 @@ def convolve(
     inputs: int, outputs: int, reach: int, floor: float,
     weights: Array, source: Array, target: Array,
 ) -> None:  # fmt: skip
-    """Eight outputs of one row of one item, so that each value read is used eight times.
+    """`GROUP` outputs of one row of one item, so that each value read is used that many times.
 
-    A group's weights are its eight biases, and then eight for each input, row and column.
+    A group's weights are its biases, and then `GROUP` for each input, row and column.
     """
-    groups = outputs // 8
+    groups = outputs // GROUP
     group = job % groups
     y = job // groups % height
     item = job // groups // height
@@ -37,35 +40,37 @@ def convolve(
     a1 = real(w[1])
     a2 = real(w[2])
     a3 = real(w[3])
-    a4 = real(w[4])
-    a5 = real(w[5])
-    a6 = real(w[6])
-    a7 = real(w[7])
+    a4 = real(w[GROUP - 4])
+    a5 = real(w[GROUP - 3])
+    a6 = real(w[GROUP - 2])
+    a7 = real(w[GROUP - 1])
     side = 2 * reach + 1
     for dx in range(side):
         inside = (x + dx >= reach) & (x + dx < width + reach)
         for dy in range(side):
             at = i + ((dy - reach) * pitch + dx - reach)
             for k in range(inputs):
-                value = where(inside, source[item * inputs + k][at], 0.0)
-                j = 8 + 8 * ((dx * side + dy) * inputs + k)
-                a0 += value * w[j]
-                a1 += value * w[j + 1]
-                a2 += value * w[j + 2]
-                a3 += value * w[j + 3]
-                a4 += value * w[j + 4]
-                a5 += value * w[j + 5]
-                a6 += value * w[j + 6]
-                a7 += value * w[j + 7]
-    first = item * outputs + 8 * group
+                value = where(inside, source[index(item * inputs + k)][at], 0.0)
+                j = GROUP + GROUP * ((dx * side + dy) * inputs + k)
+                a0 += value * w[index(j)]
+                a1 += value * w[index(j + 1)]
+                a2 += value * w[index(j + 2)]
+                a3 += value * w[index(j + 3)]
+                if GROUP == 8:
+                    a4 += value * w[index(j + 4)]
+                    a5 += value * w[index(j + 5)]
+                    a6 += value * w[index(j + 6)]
+                    a7 += value * w[index(j + 7)]
+    first = item * outputs + GROUP * group
     target[first][i] = max(a0, floor)
     target[first + 1][i] = max(a1, floor)
     target[first + 2][i] = max(a2, floor)
     target[first + 3][i] = max(a3, floor)
-    target[first + 4][i] = max(a4, floor)
-    target[first + 5][i] = max(a5, floor)
-    target[first + 6][i] = max(a6, floor)
-    target[first + 7][i] = max(a7, floor)
+    if GROUP == 8:
+        target[first + 4][i] = max(a4, floor)
+        target[first + 5][i] = max(a5, floor)
+        target[first + 6][i] = max(a6, floor)
+        target[first + 7][i] = max(a7, floor)
 
 
 def average_children(
@@ -92,9 +97,9 @@ class Network:
     def __init__(self, backend: Backend, layers: Mapping[str, tuple[NDArray[Any], ...]]) -> None:
         self._layers = {}
         for name, (weights, biases) in layers.items():
-            groups = len(biases) // 8
-            taps = weights.reshape(groups, 8, *weights.shape[1:]).transpose(0, 4, 3, 2, 1)
-            packed = np.hstack([biases.reshape(groups, 8), taps.reshape(groups, -1)])
+            groups = len(biases) // GROUP
+            taps = weights.reshape(groups, GROUP, *weights.shape[1:]).transpose(0, 4, 3, 2, 1)
+            packed = np.hstack([biases.reshape(groups, GROUP), taps.reshape(groups, -1)])
             self._layers[name] = backend.upload(packed.astype(np.float32)), weights.shape
 
     def _apply(self, name: str, grid: Grid, source: Array, floor: float = 0.0) -> Array:
@@ -103,7 +108,13 @@ class Network:
         target = grid.zeros(items * outputs)
         grid.backend.run(
             convolve,
-            *(items * grid.height * outputs // 8, grid.pitch, grid.height, grid.width, grid.pitch),
+            *(
+                items * grid.height * outputs // GROUP,
+                grid.pitch,
+                grid.height,
+                grid.width,
+                grid.pitch,
+            ),
             *(inputs, outputs, side // 2, floor, weights, source, target),
         )
         return target

@@ -18,7 +18,7 @@ from scribblecut.engine.auto.scene import Floats, Scene, resized, resized_labels
 from scribblecut.engine.auto.tiles import SAMPLE_FIELDS, SIDE, Bytes, Ints
 from scribblecut.engine.costs import obey_marks
 from scribblecut.engine.grid import Grid, cell
-from scribblecut.engine.language import Array, log2, real, where, whole
+from scribblecut.engine.language import Array, index, log2, real, where, whole
 from scribblecut.engine.lellmann import LELLMANN
 from scribblecut.engine.marks import Marks
 from scribblecut.engine.primal_dual import solve_relaxed
@@ -30,9 +30,9 @@ _COLOUR_WIDTH = 0.06  # of the image's range
 _EDGE_WIDTH = 0.08
 _WEIGHT = 6.0  # bits for a pixel's length of boundary, where there is no edge
 _REACH = 3.2  # coarse pixels
-_STOP = PrimalDualParameters(tolerance=0.03, max_iterations=30)
+_STOP = PrimalDualParameters(tolerance=0.03, max_iterations=6)  # More gain no accuracy.
 _TILE_IN_CELLS = np.ones((3, 3), np.uint8)
-_MOST_TILES = 4096  # in one problem, which bounds its memory
+_MOST_TILES = {"cpu": 96, "gpu": 4096}  # in one problem: for the cache, and to bound its memory
 
 
 def weigh_samples(
@@ -48,13 +48,15 @@ def weigh_samples(
         down = (y - tile * SIDE - samples[3][first]) * per_row
         if down * down < 1.0:
             for j in range(first, first + columns):
-                across = (real(x) - samples[4][j]) * per_column
+                across = (real(x) - samples[4][index(j)]) * per_column
                 near = max(1.0 - down * down - across * across, 0.0)
                 spread = real(1.0)
                 for k in range(3):
-                    offset = (colours[k][i] - samples[k][j]) * per_colour
+                    offset = (colours[k][i] - samples[k][index(j)]) * per_colour
                     spread += min(offset * offset, 1e3)
-                cost[whole(samples[5][j])][i] += near * near * near / (spread * spread)
+                cost[index(whole(samples[5][index(j)]))][i] += (
+                    near * near * near / (spread * spread)
+                )
     for k in range(labels):
         cost[k][i] = 0.0 - log2(cost[k][i] + 1e-15)
 
@@ -125,6 +127,7 @@ def to_full_size(
     for _ in scene.levels[1:]:
         pyramid.append(_halved_marks(pyramid[-1]))
     labels, iterations = solution.labels, solution.iterations
+    most = _MOST_TILES[scene.grid.backend.name]
     colours = resized(scene.working, *labels.shape)
     for image, fixed in zip(scene.levels[::-1], pyramid[::-1], strict=True):
         coarse, labels = labels, resized_labels(labels, fixed.shape)
@@ -134,8 +137,8 @@ def to_full_size(
             cells = centres * edit.free.shape // labels.shape
             corners = corners[cv2.dilate(edit.free, _TILE_IN_CELLS)[cells[:, 0], cells[:, 1]] != 0]
         given = (marks.count, _WEIGHT * boundary_weight, coarse, colours, image, fixed, labels)
-        for first in range(0, len(corners), _MOST_TILES):
-            iterations += _solve_tiles(scene, corners[first : first + _MOST_TILES], *given)
+        for first in range(0, len(corners), most):
+            iterations += _solve_tiles(scene, corners[first : first + most], *given)
         cv2.copyTo(fixed - np.uint8(1), fixed, labels)
         colours = image
     if edit is not None:

@@ -246,6 +246,10 @@ def _strided(typing: Any, x: Any, step: Any) -> Any:
     return Columns(offset * step.literal_value for offset in x.offsets)(x, step), lower
 
 
+def _index(typing: Any, value: Any) -> Any:
+    return types.uintp(types.intp), lambda context, builder, signature, values: values[0]
+
+
 def _parent(typing: Any, x: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.ashr(values[0], values[0].type(1))
@@ -263,6 +267,7 @@ WORDS = {
     "any_lane": _unary(_any, types.boolean),
     "byte": _unary(lambda builder, value: value),  # the store converts
     "exp2": _unary(_exp2),
+    "index": intrinsic(_index),
     "log2": _unary(_log2),
     "max": _extremum(">"),
     "min": _extremum("<"),

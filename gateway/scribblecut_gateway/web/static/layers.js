@@ -21,7 +21,7 @@ function layer(width, height, colourAt) {
   const pixels = new ImageData(width, height);
   const words = new Uint32Array(pixels.data.buffer);
   for (let y = 0, at = 0; y < height; y++) for (let x = 0; x < width; x++) words[at++] = colourAt(x, y);
-  const canvas = new OffscreenCanvas(width, height);
+  const canvas = Object.assign(document.createElement("canvas"), { width, height });
   canvas.getContext("2d").putImageData(pixels, 0, 0);
   return canvas;
 }

@@ -71,7 +71,7 @@ function show(result) {
   shown.result = result;
   shown.labels = result && labelLayer(result.labels, colours);
   shown.doubt = result?.confidence && doubtLayer(result.confidence);
-  stage.draw();
+  stage.redraw();
   if (!result) return void ($("status").textContent = "");
   const { duration } = performance.measure("answer", { start: shown.askedAt });
   const { method, device, timings } = result.diagnostics;

@@ -11,10 +11,11 @@ export class Picture {
     picture.name = file.name;
     picture.#service = service;
     picture.#file = file;
-    picture.bitmap = await createImageBitmap(file).catch(() => null);
-    if (picture.bitmap?.width !== picture.width || picture.bitmap?.height !== picture.height) {
-      picture.bitmap = await createImageBitmap(await picture.#asPng());
-    }
+    const { width, height } = picture;
+    let bitmap = await createImageBitmap(file).catch(() => null);
+    if (bitmap?.width !== width || bitmap?.height !== height) bitmap = await createImageBitmap(await picture.#asPng());
+    picture.layer = Object.assign(document.createElement("canvas"), { width, height });
+    picture.layer.getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
     return picture;
   }
 

@@ -1,33 +1,34 @@
-// The canvas: what is shown on it, and at what zoom.
+// The image with its layers and prompts, and its zoom. The browser repaints only what changes.
 
 import { standing } from "./prompts.js";
 
 const MARGIN = 48;
 const MOST_ZOOM = 40;
 
+function outline({ box, points }) {
+  if (box) return `M${box.x0} ${box.y0}H${box.x1}V${box.y1}H${box.x0}Z`;
+  return `M${points[0]}L${points.join(" ")}`;
+}
+
 export class Stage {
   scale = 1;
   left = 0;
   top = 0;
   #fitted = true;
-  #requested = false;
+  #paths = new Map();
 
   // `scene()` gives the picture, layers, prompts, colours, any draft, and the brush's ring.
-  constructor(canvas, scene) {
-    this.canvas = canvas;
+  constructor(frame, scene) {
+    this.frame = frame;
+    this.sheet = frame.firstElementChild;
     this.scene = scene;
-    new ResizeObserver(() => {
-      canvas.width = canvas.clientWidth * devicePixelRatio;
-      canvas.height = canvas.clientHeight * devicePixelRatio;
-      if (this.#fitted) this.fit();
-      this.draw();
-    }).observe(canvas);
+    new ResizeObserver(() => this.#fitted && this.fit()).observe(frame);
   }
 
   fit() {
     const { picture } = this.scene();
     if (!picture) return;
-    const { clientWidth, clientHeight } = this.canvas;
+    const { clientWidth, clientHeight } = this.frame;
     const margin = Math.min(MARGIN, clientWidth / 30);
     this.scale = Math.min((clientWidth - 2 * margin) / picture.width, (clientHeight - 2 * margin) / picture.height);
     this.left = (clientWidth - this.scale * picture.width) / 2;
@@ -43,8 +44,8 @@ export class Stage {
     this.redraw();
   }
 
-  // About a point of the canvas, by default its middle.
-  zoom(factor, x = this.canvas.clientWidth / 2, y = this.canvas.clientHeight / 2) {
+  // About a point of the frame, by default its middle.
+  zoom(factor, x = this.frame.clientWidth / 2, y = this.frame.clientHeight / 2) {
     const { picture } = this.scene();
     if (!picture) return;
     const least = 100 / Math.max(picture.width, picture.height);
@@ -53,57 +54,47 @@ export class Stage {
     this.pan((x - this.left) * (1 - change), (y - this.top) * (1 - change));
   }
 
-  onCanvas({ clientX, clientY }) {
-    const { left, top } = this.canvas.getBoundingClientRect();
+  onFrame({ clientX, clientY }) {
+    const { left, top } = this.frame.getBoundingClientRect();
     return [clientX - left, clientY - top];
   }
 
   onImage(event) {
-    const [x, y] = this.onCanvas(event);
+    const [x, y] = this.onFrame(event);
     return [(x - this.left) / this.scale, (y - this.top) / this.scale];
   }
 
   redraw() {
-    if (this.#requested) return;
-    this.#requested = true;
-    requestAnimationFrame(() => {
-      this.#requested = false;
-      this.draw();
-    });
-  }
-
-  draw() {
     const { picture, layers, prompts, colours, draft, ring } = this.scene();
-    const pen = this.canvas.getContext("2d");
-    pen.reset();
     if (!picture) return;
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.transform(this.scale, 0, 0, this.scale, this.left, this.top);
-    pen.imageSmoothingEnabled = this.scale < 4;
-    pen.fillStyle = "#fff"; // The service lays a transparent image on white too.
-    pen.fillRect(0, 0, picture.width, picture.height);
-    for (const layer of [picture.bitmap, ...layers]) pen.drawImage(layer, 0, 0, picture.width, picture.height);
-    pen.lineCap = pen.lineJoin = "round";
-    for (const prompt of standing(draft ? [...prompts, draft] : prompts)) {
-      this.#trace(pen, prompt, prompt.erases ? "#fff8" : `rgb(${colours[prompt.label]})`);
-    }
-    if (ring) {
-      pen.beginPath();
-      pen.arc(...ring.at, ring.diameter / 2, 0, 2 * Math.PI);
-      this.#stroke(pen, "#fff", 1 / this.scale);
-    }
+    const { sheet, scale } = this;
+    sheet.style.cssText = `left: ${this.left}px; top: ${this.top}px; width: ${scale * picture.width}px;
+      height: ${scale * picture.height}px; image-rendering: ${scale < 4 ? "auto" : "pixelated"}; --pixel: ${1 / scale}px`;
+    const [stack, marks] = sheet.children;
+    const wanted = [picture.layer, ...layers];
+    for (const layer of [...stack.children]) if (!wanted.includes(layer)) layer.remove();
+    wanted.forEach((layer, n) => stack.children[n] !== layer && stack.insertBefore(layer, stack.children[n] ?? null));
+
+    const viewBox = `0 0 ${picture.width} ${picture.height}`;
+    if (marks.getAttribute("viewBox") !== viewBox) marks.setAttribute("viewBox", viewBox);
+    const [group, circle] = marks.children;
+    this.#trace(group, standing(draft ? [...prompts, draft] : prompts), draft, colours);
+    const [x, y] = ring ? ring.at : [0, 0];
+    circle.style.cssText = `cx: ${x}px; cy: ${y}px; r: ${ring ? ring.diameter / 2 : 0}px`;
   }
 
-  #trace(pen, { box, points, diameter }, colour) {
-    pen.beginPath();
-    if (box) pen.rect(box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0);
-    else for (const [x, y] of [[points[0][0] + 0.01, points[0][1]], ...points]) pen.lineTo(x, y);
-    this.#stroke(pen, colour, box ? 2 / this.scale : diameter);
-  }
-
-  // With a dark rim, to show on any image.
-  #stroke(pen, colour, width) {
-    Object.assign(pen, { strokeStyle: "#0007", lineWidth: width + 2 / this.scale }).stroke();
-    Object.assign(pen, { strokeStyle: colour, lineWidth: width }).stroke();
+  #trace(group, prompts, draft, colours) {
+    for (const [prompt, path] of this.#paths) {
+      if (!prompts.includes(prompt) && this.#paths.delete(prompt)) path.remove();
+    }
+    prompts.forEach((prompt, n) => {
+      if (this.#paths.has(prompt) && prompt !== draft) return;
+      const path = this.#paths.get(prompt) ?? document.createElementNS(group.namespaceURI, "path");
+      path.setAttribute("d", outline(prompt));
+      path.style.stroke = prompt.erases ? "#fff8" : `rgb(${colours[prompt.label]})`;
+      path.style.strokeWidth = prompt.box ? "calc(2 * var(--pixel))" : prompt.diameter;
+      if (!path.isConnected) group.insertBefore(path, group.children[n] ?? null);
+      this.#paths.set(prompt, path);
+    });
   }
 }
