@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from scribblecut.client import AsyncClient, Client, Tls
     from scribblecut.errors import ScribblecutError
     from scribblecut.exporting import export
+    from scribblecut.logs import request_id
     from scribblecut.pipeline import segment
     from scribblecut.prompts import Stroke
     from scribblecut.result import Result
@@ -24,6 +25,7 @@ __all__ = [
     "Stroke",
     "Tls",
     "export",
+    "request_id",
     "segment",
 ]
 
@@ -36,6 +38,7 @@ _MODULES = {
     "Stroke": "prompts",
     "Tls": "client",
     "export": "exporting",
+    "request_id": "logs",
     "segment": "pipeline",
 }
 

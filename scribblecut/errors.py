@@ -5,6 +5,7 @@ class ScribblecutError(Exception):
     """The base of all of them. `reason` is the machine-readable cause that crosses the wire."""
 
     reason = "INTERNAL"
+    request_id: str | None = None  # in the service's logs, of a call that its gateway ended
 
 
 class InvalidImageError(ScribblecutError):

@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     host: str = Field("127.0.0.1", min_length=1)
     grpc_port: int = Field(50051, ge=0, le=65535)
     http_port: int = Field(8080, ge=0, le=65535)
+    metrics_port: int = Field(0, ge=0, le=65535)
     http_names: str = ""
     cvat_port: int | None = Field(None, ge=0, le=65535)
     cvat_host: str | None = None

@@ -7,7 +7,7 @@ import grpc
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
-from scribblecut import errors
+from scribblecut import errors, logs
 from scribblecut.errors import OverloadedError, ScribblecutError
 from scribblecut.v1 import segmentation_pb2 as pb
 
@@ -77,4 +77,6 @@ def decode_status(failure: grpc.RpcError) -> ScribblecutError | None:
         return None
     wait = retry.retry_delay.ToTimedelta().total_seconds()
     error = pb.Error(reason=info.reason, message=status.message, retry_after_seconds=wait)
-    return decode_error(error)
+    decoded = decode_error(error)
+    decoded.request_id = trailers.get(logs.HEADER) or None
+    return decoded

@@ -9,7 +9,7 @@ import logging
 import re
 import socket
 import ssl
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -97,8 +97,8 @@ class ApiKeys:
 class Doorkeeper(grpc.aio.ServerInterceptor):
     """Turns away a call with no good key before any of its messages is read."""
 
-    def __init__(self, keys: ApiKeys) -> None:
-        self._keys = keys
+    def __init__(self, keys: ApiKeys, count: Callable[[str], None]) -> None:
+        self._keys, self._count = keys, count
 
     async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
         try:
@@ -106,6 +106,7 @@ class Doorkeeper(grpc.aio.ServerInterceptor):
                 self._keys.caller(handler_call_details.invocation_metadata)
         except UnauthenticatedError as error:
             status = encode_status(error)
+            self._count(error.reason)
 
             async def refuse(_: Any, context: Any) -> None:
                 await context.abort_with_status(status)

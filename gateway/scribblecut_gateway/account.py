@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from scribblecut import errors
+from scribblecut import errors, logs
 from scribblecut.jobs import causes, ledger
 from scribblecut.statuses import decode_error, encode_error
 from scribblecut.v1 import segmentation_pb2 as pb
@@ -51,6 +51,7 @@ class Account:
         """Run an operation that stores something, with `reserve` more bytes for its result."""
         size = sum(map(len, staged.values()))
         arguments |= {"bytes": size + reserve, "limits": self.store.quotas.limits(size + reserve)}
+        arguments["trace"] = logs.REQUEST_ID.get()
         if size > _TRIAL_BYTES and operation != "absorb_edit":
             await self.run(operation, trial=True, **arguments)
         return await self.run(operation, staged, **arguments)

@@ -1,31 +1,28 @@
-"""The calls that gRPC and HTTP share, and so their keys, limits and metrics."""
+"""The calls that gRPC and HTTP share, and so their keys, limits, metrics and logs."""
 
 import asyncio
 import logging
+import secrets
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from scribblecut.errors import InvalidParameterError, ScribblecutError
+from scribblecut import logs
+from scribblecut.errors import DeadlineExceededError, InvalidParameterError, ScribblecutError
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut_gateway import jobs
 from scribblecut_gateway.access import ApiKeys
 from scribblecut_gateway.account import Account
-from scribblecut_gateway.editing import EditStream, Send
-from scribblecut_gateway.metrics import OK, Metrics
+from scribblecut_gateway.editing import EditStream
+from scribblecut_gateway.metrics import CANCELLED, OK, Metrics
 from scribblecut_gateway.sessions import HeldSession
 from scribblecut_gateway.store import Store
 
+_NEARLY = 0.95  # of a deadline. A client that gives up at its own looks like one that cancels.
+
 _log = logging.getLogger(__name__)
-
-
-def fit_to_show(error: Exception) -> ScribblecutError:
-    """Any other error goes to the log, since it may hold internals."""
-    if isinstance(error, ScribblecutError):
-        return error
-    _log.error("a call failed", exc_info=error)
-    return ScribblecutError("the gateway failed; its log has the cause")
 
 
 @dataclass(frozen=True)
@@ -38,17 +35,40 @@ class Calls:
     def account(
         self, headers: Iterable[tuple[str, Any]] | None, seconds: float | None, caller: str = ""
     ) -> Account:
-        """That of the key in the headers, unless a `caller` who needs none is named."""
-        return Account(self.store, caller or self.keys.caller(headers), seconds)
+        """That of the key in the headers, unless a `caller` who needs none is named.
+
+        The call's task takes its request id from them too, or a new one.
+        """
+        named = dict(list(headers or ()))
+        given = logs.ID_FORM.fullmatch(named.get(logs.HEADER, ""))
+        logs.REQUEST_ID.set(given[0] if given else secrets.token_hex(8))
+        return Account(self.store, caller or self.keys.caller(named.items()), seconds)
+
+    def fit_to_show(self, error: Exception) -> ScribblecutError:
+        """The error that ends a call. One that may hold internals goes to the log instead."""
+        if isinstance(error, ScribblecutError):
+            self.metrics.count_refusal(error.reason)
+            logs.note(_log, "error", reason=error.reason)
+            return error
+        _log.error("a call failed", exc_info=error)
+        return ScribblecutError("the gateway failed; its log has the cause")
 
     async def segment(self, account: Account, request: pb.SegmentRequest) -> pb.SegmentResponse:
-        with self.metrics.counting(request):
-            started, response = time.perf_counter(), await jobs.segment(account, request)
-        self.metrics.time_call(response.diagnostics, time.perf_counter() - started)
+        started = time.perf_counter()
+        with self._counting("segment", account, request):
+            response = await jobs.segment(account, request)
+        self.metrics.time_call("segment", response.diagnostics, time.perf_counter() - started)
         return response
 
+    async def submit(self, account: Account, submission: pb.SubmitJobRequest) -> pb.Job:
+        with self._counting("submit", account, submission.request):
+            return await jobs.submit(account, submission)
+
     async def edit(
-        self, account: Account, requests: AsyncIterator[pb.EditRequest], write: Send
+        self,
+        account: Account,
+        requests: AsyncIterator[pb.EditRequest],
+        write: Callable[[pb.EditResponse], Awaitable[None]],
     ) -> None:
         if (first := await anext(requests, None)) is None:
             raise InvalidParameterError("the stream is empty; send `start` or `resume`")
@@ -56,8 +76,34 @@ class Calls:
         del first  # It may hold the image.
         await write(opening)
 
-        async def send(reply: pb.EditResponse) -> None:
-            self.metrics.count_call(session.settings, reply.error.reason or OK)
+        async def send(reply: pb.EditResponse, waits: list[float]) -> None:
+            self.metrics.count_refusal(reply.error.reason)
+            for seconds in waits:
+                self._count("edit", account, session.settings, reply.error.reason or OK, seconds)
+                if reply.HasField("result"):
+                    self.metrics.time_call("edit", reply.result.diagnostics, seconds)
             await write(reply)
 
         await EditStream(session, opening.last_edit, send).run(requests, self.stopping)
+
+    @contextmanager
+    def _counting(self, call: str, account: Account, request: pb.SegmentRequest) -> Iterator[None]:
+        """Count a call by how this block ends."""
+        started, outcome = time.perf_counter(), CANCELLED
+        try:
+            yield
+            outcome = OK
+        except Exception as error:
+            outcome = (error if isinstance(error, ScribblecutError) else ScribblecutError).reason
+            raise
+        finally:
+            seconds, deadline = time.perf_counter() - started, account.deadline_seconds
+            if outcome == CANCELLED and deadline and seconds >= _NEARLY * deadline:
+                outcome = DeadlineExceededError.reason
+            self._count(call, account, request, outcome, seconds)
+
+    def _count(
+        self, call: str, account: Account, request: pb.SegmentRequest, outcome: str, seconds: float
+    ) -> None:
+        self.metrics.count_call(request, outcome)
+        logs.note(_log, call, caller=account.caller[:8], outcome=outcome, seconds=round(seconds, 4))

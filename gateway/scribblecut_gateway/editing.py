@@ -5,6 +5,7 @@ import contextlib
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
+from time import perf_counter
 
 from scribblecut import errors, wire
 from scribblecut.errors import ScribblecutError
@@ -14,7 +15,7 @@ from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut_gateway.jobs import in_background, plan_for
 from scribblecut_gateway.sessions import Change, HeldSession
 
-Send = Callable[[pb.EditResponse], Awaitable[None]]
+Send = Callable[[pb.EditResponse, list[float]], Awaitable[None]]  # and how long each edit took
 
 _MOST_WAITING = 64  # edits, and
 _MOST_WAITING_BYTES = 2**20  # their bytes, from which the stream is not read until some are done
@@ -29,6 +30,7 @@ class _Waiting:
     edit: pb.EditRequest
     error: ScribblecutError | None = None
     alone: bool = False
+    since: float = 0.0
 
     @property
     def merges(self) -> bool:
@@ -84,7 +86,8 @@ class EditStream:
                     f"an edit's number is {number}; give one above the last, {self._last_edit}"
                 )
             self._last_edit = edit.number = number
-            self._waiting.append(_Waiting(edit, await self._objection(edit)))
+            since = perf_counter()
+            self._waiting.append(_Waiting(edit, await self._objection(edit), since=since))
             self._arrived.set()
             while self._is_full():
                 self._room.clear()
@@ -126,6 +129,7 @@ class EditStream:
             for waiting in self._waiting[: len(edits)]:
                 waiting.alone = True
             return
+        waits = [perf_counter() - waiting.since for waiting in self._waiting[: len(edits)]]
         del self._waiting[: len(edits)]
         self._room.set()
         await self._send(
@@ -135,7 +139,8 @@ class EditStream:
                 last_edit=edits[-1].number,
                 result=result,
                 error=encode_error(error) if error else None,
-            )
+            ),
+            waits,
         )
 
     async def _apply(self, edits: list[pb.EditRequest]) -> pb.SegmentResponse | None:

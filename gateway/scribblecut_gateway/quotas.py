@@ -19,47 +19,43 @@ class Quotas:
 
     def __init__(self, settings: Settings) -> None:
         self.problem: str | None = None
+        self.stored = 0
         self._settings = settings
-        self._each = settings.max_stored_mib * 2**20
-        self._in_all = _CALLERS * self._each
+        self.bytes_each = settings.max_stored_mib * 2**20
+        self.bytes_in_all = _CALLERS * self.bytes_each
         self._arriving: Counter[str] = Counter()
-
-    @property
-    def bytes_each(self) -> int:
-        """What one caller may store."""
-        return self._each
 
     def fit(self, memory: Mapping[str, Any], stored: int) -> None:
         """Follow Redis's `INFO memory`. Whatever else fills Redis leaves less for us."""
-        self.problem = eviction_problem(memory)
-        self._each = self._settings.max_stored_mib * 2**20
-        self._in_all = _CALLERS * self._each
+        self.problem, self.stored = eviction_problem(memory), stored
+        self.bytes_each = self._settings.max_stored_mib * 2**20
+        self.bytes_in_all = _CALLERS * self.bytes_each
         if usable := int(_USABLE * memory.get("maxmemory", 0)):
-            self._each = min(self._each, usable // 2)
-            self._in_all = min(
-                self._in_all, max(usable - max(memory["used_memory"] - stored, 0), 0)
+            self.bytes_each = min(self.bytes_each, usable // 2)
+            self.bytes_in_all = min(
+                self.bytes_in_all, max(usable - max(memory["used_memory"] - stored, 0), 0)
             )
 
     def limits(self, wanted_bytes: int) -> dict[str, tuple[int, int]]:
         """Each limit for one caller and for all. Raises if no wait could make room."""
         if self.problem:
             raise ServiceUnavailableError(self.problem)
-        if wanted_bytes > self._each:
+        if wanted_bytes > self.bytes_each:
             raise LimitExceededError(
                 f"this needs {wanted_bytes / 2**20:,.0f} MiB of storage, and a caller may store "
-                f"{self._each / 2**20:,.0f} MiB; send a smaller or a compressed image"
+                f"{self.bytes_each / 2**20:,.0f} MiB; send a smaller or a compressed image"
             )
         calls, jobs = self._settings.max_calls, self._settings.max_jobs
         return {
             "calls": (calls, _CALLERS * calls),
             "jobs": (jobs, _CALLERS * jobs),
-            "bytes": (self._each, self._in_all),
+            "bytes": (self.bytes_each, self.bytes_in_all),
         }
 
     @contextmanager
     def arriving(self, caller: str) -> Iterator[Callable[[int], None]]:
         """Count the bytes that a call holds in this gateway, as while Redis is away."""
-        held, limit = 0, max(self._each // 2, _LEAST_ARRIVING)
+        held, limit = 0, max(self.bytes_each // 2, _LEAST_ARRIVING)
 
         def hold(size: int) -> None:
             nonlocal held

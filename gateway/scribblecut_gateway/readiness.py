@@ -1,4 +1,4 @@
-"""Whether a worker can answer, for /readyz, gRPC health and the gauges alike."""
+"""Whether a worker can answer, for /readyz and gRPC health alike."""
 
 import asyncio
 import logging
@@ -6,8 +6,6 @@ import logging
 from grpc_health.v1 import health, health_pb2
 from redis import RedisError
 
-from scribblecut.jobs.routing import QUEUES
-from scribblecut_gateway.metrics import Metrics
 from scribblecut_gateway.service import SERVICE_NAME
 from scribblecut_gateway.store import Store
 
@@ -19,10 +17,9 @@ _log = logging.getLogger(__name__)
 
 
 class Readiness:
-    def __init__(self, store: Store, metrics: Metrics) -> None:
+    def __init__(self, store: Store) -> None:
         self.health = health.aio.HealthServicer()
         self._store = store
-        self._metrics = metrics
         self._obstacle: str | None = None
         self._stopping = False
 
@@ -37,8 +34,7 @@ class Readiness:
                 _log.warning("%s: %s", _NO_REDIS, error)
             self._obstacle = _NO_REDIS
         else:
-            self._metrics.show_queues(census)
-            alive = any(census[queue].workers for queue in QUEUES)
+            alive = any(pool.workers for pool in census.devices.values())
             self._obstacle = self._store.quotas.problem or (None if alive else "no worker is alive")
         statuses = health_pb2.HealthCheckResponse
         for name in ("", SERVICE_NAME):

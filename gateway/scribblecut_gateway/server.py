@@ -8,8 +8,8 @@ from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from scribblecut import wire
-from scribblecut.errors import SetupError
 from scribblecut.jobs.ledger import check_redis
+from scribblecut.serve.ports import address_of, listen
 from scribblecut.serve.processes import LISTENING, STOP_SIGNALS
 from scribblecut.settings import Settings
 from scribblecut.v1.batches_pb2_grpc import add_BatchServiceServicer_to_server
@@ -28,6 +28,7 @@ from scribblecut_gateway.metrics import Metrics
 from scribblecut_gateway.readiness import Readiness
 from scribblecut_gateway.service import SERVICE_NAME, SegmentationService
 from scribblecut_gateway.servicer import Parser
+from scribblecut_gateway.standing import LedgerCollector
 from scribblecut_gateway.store import Store
 from scribblecut_gateway.web.server import cvat_server, http_server
 
@@ -52,15 +53,16 @@ async def run_gateway(settings: Settings) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
     store, metrics = Store(settings), Metrics()
-    calls, readiness = Calls(store, keys, metrics, stop), Readiness(store, metrics)
-    http_socket = _listen(settings.host, settings.http_port, "--http-port")
+    calls, readiness = Calls(store, keys, metrics, stop), Readiness(store)
+    metrics.registry.register(LedgerCollector(store))
+    http_socket = listen(settings.host, settings.http_port, "--http-port")
     host = http_socket.getsockname()[0]
     rpc = _grpc_server(calls, readiness)
     grpc_port = _bind_grpc(rpc, host, settings.grpc_port, credentials)
-    addresses = f"gRPC {_address(host, grpc_port)}, HTTP {_url(http_socket, bool(credentials))}"
+    addresses = f"gRPC {address_of(host, grpc_port)}, HTTP {_url(http_socket, bool(credentials))}"
     sites = {http_server(calls, readiness): http_socket}
     if settings.cvat_port is not None:
-        cvat_socket = _listen(settings.cvat_host or host, settings.cvat_port, "--cvat-port")
+        cvat_socket = listen(settings.cvat_host or host, settings.cvat_port, "--cvat-port")
         sites[cvat_server(calls, cvat_socket.getsockname()[1])] = cvat_socket
         addresses += f", CVAT {_url(cvat_socket, secure=False)}"
         warn_if_open(cvat_socket.getsockname()[0])
@@ -85,7 +87,8 @@ async def run_gateway(settings: Settings) -> None:
 
 
 def _grpc_server(calls: Calls, readiness: Readiness) -> grpc.aio.Server:
-    server = grpc.aio.server(interceptors=[Doorkeeper(calls.keys), Parser()], options=_GRPC_OPTIONS)
+    interceptors = [Doorkeeper(calls.keys, calls.metrics.count_refusal), Parser(calls)]
+    server = grpc.aio.server(interceptors=interceptors, options=_GRPC_OPTIONS)
     add_SegmentationServiceServicer_to_server(SegmentationService(calls), server)
     add_BatchServiceServicer_to_server(batches.BatchService(calls), server)
     health_pb2_grpc.add_HealthServicer_to_server(readiness.health, server)
@@ -94,33 +97,15 @@ def _grpc_server(calls: Calls, readiness: Readiness) -> grpc.aio.Server:
     return server
 
 
-def _listen(host: str, port: int, flag: str) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise SetupError(
-            f"cannot listen on {_address(host, port)}: {error.strerror}; "
-            f"choose another {flag} or --host"
-        ) from None
-    # Connections inherit this. Without it a reply's body waits 40 ms behind its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
 def _bind_grpc(
     server: grpc.aio.Server, host: str, port: int, credentials: grpc.ServerCredentials | None
 ) -> int:
     # gRPC does not say why it cannot bind, so a plain socket tries first.
-    _listen(host, port, "--grpc-port").close()
+    listen(host, port, "--grpc-port").close()
     if credentials is None:
-        return server.add_insecure_port(_address(host, port))
-    return server.add_secure_port(_address(host, port), credentials)
+        return server.add_insecure_port(address_of(host, port))
+    return server.add_secure_port(address_of(host, port), credentials)
 
 
 def _url(listener: socket.socket, secure: bool) -> str:
-    return f"{'https' if secure else 'http'}://{_address(*listener.getsockname()[:2])}"
-
-
-def _address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return f"{'https' if secure else 'http'}://{address_of(*listener.getsockname()[:2])}"

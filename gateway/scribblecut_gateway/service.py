@@ -2,9 +2,13 @@
 
 from collections.abc import AsyncIterator
 
+from redis import RedisError
+
+from scribblecut.errors import ServiceUnavailableError
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceServicer
-from scribblecut_gateway import jobs, uploads
+from scribblecut_gateway import standing, uploads
+from scribblecut_gateway.metrics import RECENT_SECONDS
 from scribblecut_gateway.servicer import Context, Servicer
 
 SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["SegmentationService"].full_name
@@ -42,8 +46,7 @@ class SegmentationService(Servicer, SegmentationServiceServicer):
         self, request: pb.SubmitJobRequest, context: Context
     ) -> pb.SubmitJobResponse:
         async with self._account(context) as account:
-            with self._calls.metrics.counting(request.request):
-                return pb.SubmitJobResponse(job=await jobs.submit(account, request))
+            return pb.SubmitJobResponse(job=await self._calls.submit(account, request))
 
     async def GetJob(self, request: pb.GetJobRequest, context: Context) -> pb.GetJobResponse:
         async with self._account(context) as account:
@@ -70,3 +73,15 @@ class SegmentationService(Servicer, SegmentationServiceServicer):
         async with self._account(context) as account:
             await account.run("drop", kind="job", id=request.job_id)
             return pb.DeleteJobResponse()
+
+    async def GetStatus(
+        self, request: pb.GetStatusRequest, context: Context
+    ) -> pb.GetStatusResponse:
+        async with self._account(context):
+            try:
+                reply = standing.status(await self._store.survey())
+            except (RedisError, OSError):
+                raise ServiceUnavailableError("the gateway cannot use Redis") from None
+            reply.latencies.extend(self._calls.metrics.recent())
+            reply.recent_seconds = RECENT_SECONDS
+            return reply

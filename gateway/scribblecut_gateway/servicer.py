@@ -8,27 +8,33 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 
+from scribblecut import logs
 from scribblecut.errors import InvalidParameterError
 from scribblecut.statuses import encode_status
 from scribblecut_gateway.account import Account
-from scribblecut_gateway.calls import Calls, fit_to_show
+from scribblecut_gateway.calls import Calls
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
 
-def _refuse(context: Context, error: Exception) -> None:
+def _refuse(calls: Calls, context: Context, error: Exception) -> None:
     """Set the call's status. Aborting would keep its request in a cycle, until a collection."""
     malformed = InvalidParameterError("the request is not a protobuf message of this method's type")
-    status = encode_status(malformed if isinstance(error, DecodeError) else fit_to_show(error))
+    status = encode_status(
+        calls.fit_to_show(malformed if isinstance(error, DecodeError) else error)
+    )
     traceback.clear_frames(error.__traceback__)
     error.__traceback__ = None
     context.set_code(status.code)
     context.set_details(status.details)
-    context.set_trailing_metadata(tuple(status.trailing_metadata))
+    context.set_trailing_metadata((*status.trailing_metadata, (logs.HEADER, logs.REQUEST_ID.get())))
 
 
 class Parser(grpc.aio.ServerInterceptor):
     """Parses a single request where an error can be named. gRPC would answer UNKNOWN."""
+
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
 
     async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
         handler = await continuation(handler_call_details)
@@ -42,7 +48,7 @@ class Parser(grpc.aio.ServerInterceptor):
 
         async def answer(request: Any, context: Any) -> Any:
             if request is None:
-                return _refuse(context, DecodeError())
+                return _refuse(self._calls, context, DecodeError())
             return await handler.unary_unary(request, context)
 
         return grpc.unary_unary_rpc_method_handler(answer, parse, handler.response_serializer)
@@ -59,4 +65,4 @@ class Servicer:
             yield self._calls.account(context.invocation_metadata(), context.time_remaining())
         except Exception as error:
             if not context.done():  # If it is, a write failed as its caller left.
-                _refuse(context, error)
+                _refuse(self._calls, context, error)

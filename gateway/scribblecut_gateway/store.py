@@ -11,9 +11,11 @@ from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.exceptions import OutOfMemoryError
 
+from scribblecut import logs
 from scribblecut.errors import OverloadedError, ServiceUnavailableError
-from scribblecut.jobs import ledger
-from scribblecut.jobs.ledger import Policy, QueueState, milliseconds
+from scribblecut.jobs import census, ledger
+from scribblecut.jobs.census import Census
+from scribblecut.jobs.ledger import Policy, milliseconds
 from scribblecut.jobs.routing import QUEUES
 from scribblecut.settings import Settings
 from scribblecut_gateway.quotas import Quotas
@@ -35,6 +37,7 @@ class Store:
                 self._url, max_connections=_CONNECTIONS, timeout=None, **ledger.CONNECTION_OPTIONS
             )
         )
+        self.census: Census | None = None  # by the last survey, if Redis answered
         self._watchers: dict[str, list[asyncio.Queue[bytes]]] = {}
 
     async def close(self) -> None:
@@ -69,13 +72,18 @@ class Store:
         record, outcome = await self._execute(both, patience)
         return {name.decode(): value.decode() for name, value in record.items()}, outcome
 
-    async def survey(self) -> dict[str, QueueState]:
+    async def survey(self) -> Census:
         """Count workers and waiting jobs, and fit the quotas to the memory that Redis has left."""
-        pipeline = self._redis.pipeline(transaction=False).execute_command(*ledger.CENSUS)
+        pipeline = self._redis.pipeline(transaction=False).execute_command(*census.COMMAND)
         pipeline.info("memory").hget(f"{ledger.PREFIX}usage", "bytes")
-        census, memory, stored = await pipeline.execute()
+        try:
+            counted, memory, stored = await pipeline.execute()
+        except BaseException:
+            self.census = None
+            raise
         self.quotas.fit(memory, int(stored or 0))
-        return ledger.read_census(census)
+        self.census = Census.model_validate_json(counted)
+        return self.census
 
     @contextlib.contextmanager
     def watching(self, job_id: str) -> Iterator[asyncio.Queue[bytes]]:
@@ -123,7 +131,7 @@ class Store:
         while True:
             with contextlib.suppress(ServiceUnavailableError, OverloadedError):
                 for job_id in await self.reap():
-                    _log.info("job %s: sent again", job_id)
+                    logs.note(_log, "sent again", job=job_id)
             await asyncio.sleep(_REAP_SECONDS)
 
     async def _execute(self, build: Any, patience: float) -> Any:

@@ -1,6 +1,8 @@
 """One item, from its bytes to its files. Workers run this."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from time import perf_counter
 
 import numpy as np
 
@@ -14,12 +16,13 @@ from scribblecut.formats.overlay import thumbnail_file
 from scribblecut.handles import Handle
 from scribblecut.prompts import as_box, as_label_id, check_total, clip_box
 from scribblecut.request import Request, check_request, check_settings
+from scribblecut.result import Result
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.batches_pb2 import BatchItem, BatchOutcome, BatchSettings, Detections
 
 
 def _objects(
-    request: Request, solver: Solver, detections: Detections
+    request: Request, solver: Solver, detections: Detections, solve: Callable[[Request], Result]
 ) -> tuple[Labelled, list[float | None]]:
     """A mask for each box. In the map of labels, a smaller object lies over a larger."""
     width, height = solver.size
@@ -36,7 +39,7 @@ def _objects(
         if detections.normalised:  # They were rounded to a few digits.
             corners = (corners * (width, height, width, height)).round(2)
         x0, y0, x1, y1 = box = clip_box(as_box(corners.tolist()), width, height)
-        result = pipeline.run_checked(replace(request, box=box), solver)
+        result = solve(replace(request, box=box))
         mask = result.labels[y0:y1, x0:x1] == request.box_label
         # A box says that there is an object, so one in which none was found stays whole.
         certainties.append(result.certainty if mask.any() else 0)
@@ -51,8 +54,11 @@ def _objects(
     return Labelled(labels, 0, objects=objects), certainties
 
 
-def label_item(item: BatchItem, settings: BatchSettings, device: str) -> BatchOutcome:
-    """The item has its files' bytes in it. Nothing of it has been checked."""
+def label_item(
+    item: BatchItem, settings: BatchSettings, device: str, watch: Callable[[Result], object] = id
+) -> BatchOutcome:
+    """The item has its files' bytes in it, and has yet to be checked. `watch` sees each solve."""
+    start: float | None = perf_counter()
     boxed = item.HasField("detections")
     if boxed and item.HasField("prompts"):
         raise InvalidPromptError("the item has both prompts and detections; give one")
@@ -67,10 +73,17 @@ def label_item(item: BatchItem, settings: BatchSettings, device: str) -> BatchOu
         raise InvalidImageError("image is a handle; in a batch give a file, a raster or a url")
     (check_settings if boxed else check_request)(request)
     solver = pipeline.new_solver(request)
+
+    def solve(checked: Request) -> Result:
+        nonlocal start
+        result, start = pipeline.run_checked(checked, solver, start), None
+        watch(result)
+        return result
+
     if boxed:
-        labelled, certainties = _objects(request, solver, item.detections)
+        labelled, certainties = _objects(request, solver, item.detections, solve)
     else:
-        result = pipeline.run_checked(request, solver)
+        result = solve(request)
         labelled, certainties = Labelled(result.labels, result.background), [result.certainty]
     labelled = replace(labelled, image=solver.image, simplify=settings.exports.simplify_pixels)
     files = [

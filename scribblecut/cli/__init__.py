@@ -8,6 +8,7 @@ import typer
 
 from scribblecut.cli import bulk, service
 from scribblecut.cli.segment import segment
+from scribblecut.cli.status import status
 from scribblecut.errors import ScribblecutError
 
 app = typer.Typer(
@@ -17,7 +18,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (segment, bulk.bulk, bulk.batches, service.serve, service.gateway, service.worker):
+for command in (
+    *(segment, bulk.bulk, bulk.batches),
+    *(service.serve, service.gateway, service.worker, status),
+):
     app.command()(command)
 
 

@@ -153,9 +153,7 @@ def bulk(
 
 
 def batches(
-    server: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="The gateway.")
-    ] = "localhost:50051",
+    server: options.Gateway = "localhost:50051",
     delete: Annotated[str | None, typer.Option(metavar="ID", help="Drop this batch first.")] = None,
     cancel: Annotated[str | None, typer.Option(metavar="ID", help="Stop this batch first.")] = None,
     tls: options.UseTls = None,

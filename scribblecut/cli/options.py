@@ -22,6 +22,7 @@ Server = Annotated[
         metavar="HOST:PORT", help="Use this gateway. Any API key is read from SCRIBBLECUT_API_KEY."
     ),
 ]
+Gateway = Annotated[str, typer.Option(metavar="HOST:PORT", help="The gateway.")]
 UseTls = Annotated[
     bool | None,
     typer.Option(help="Reach the server by TLS.", show_default="if a key leaves this machine"),

@@ -118,9 +118,14 @@ def worker(
         str | None,
         typer.Option(help="cpu, gpu, or auto for the GPU if there is one.", show_default="auto"),
     ] = None,
+    host: Host = None,
+    metrics_port: Annotated[
+        int | None, typer.Option(help="Port for /metrics, once warm.", show_default="a free one")
+    ] = None,
 ) -> None:
     """Run one worker: it solves one job at a time, on one core or one GPU."""
-    _become("worker", redis_url=redis_url, storage_roots=storage_roots, worker_device=device)
+    flags = {"redis_url": redis_url, "storage_roots": storage_roots, "worker_device": device}
+    _become("worker", **flags, host=host, metrics_port=metrics_port)
 
 
 def _become(role: str, **flags: object) -> None:

@@ -97,4 +97,5 @@ class Client(_Closing):
     wait = _plain(AsyncClient.wait)
     cancel = _plain(AsyncClient.cancel)
     delete_job = _plain(AsyncClient.delete_job)
+    status = _plain(AsyncClient.status)
     close = _plain(AsyncClient.close)

@@ -177,6 +177,12 @@ class AsyncClient:
             "DeleteJob", pb.DeleteJobRequest(job_id=_text("job_id", job_id))
         )
 
+    async def status(self) -> pb.GetStatusResponse:
+        """The service's workers and queues, and this gateway's recent latency."""
+        return cast(
+            pb.GetStatusResponse, await self._connection.call("GetStatus", pb.GetStatusRequest())
+        )
+
     async def close(self) -> None:
         """Close the connection, and cancel any call in progress."""
         await self._connection.close()

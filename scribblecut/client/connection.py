@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import grpc
 
-from scribblecut import errors, wire
+from scribblecut import errors, logs, wire
 from scribblecut.client.transports import Asyncio
 from scribblecut.statuses import decode_status
 from scribblecut.v1.batches_pb2_grpc import BatchServiceStub
@@ -108,8 +108,13 @@ class Connection:
         files = Tls() if tls is True or self._guarding_key else tls
         self._credentials = files.credentials() if isinstance(files, Tls) else None
         self.transport, self.timeout, self._address = transport, timeout, address
-        self.metadata = (("authorization", f"Bearer {key}"),) if key else ()
+        self._key = (("authorization", f"Bearer {key}"),) if key else ()
         self._closed = self._has_answered = False
+
+    @property
+    def metadata(self) -> tuple[tuple[str, str], ...]:
+        name = logs.REQUEST_ID.get()
+        return (*self._key, (logs.HEADER, name)) if name else self._key
 
     @cached_property
     def _channel(self) -> Any:

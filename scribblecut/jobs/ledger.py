@@ -15,7 +15,6 @@ from redis import Redis, RedisError
 from redis import exceptions as redis_errors
 
 from scribblecut.errors import SetupError
-from scribblecut.jobs.routing import QUEUES
 
 FORMAT = 1
 PREFIX = "scribblecut:"
@@ -35,6 +34,7 @@ _PARTS = (
     "sessions",
     "batches",
     "attempts",
+    "census",
     "reaper",
 )
 _LINES = (
@@ -64,14 +64,6 @@ class Policy:
     worker_wait_seconds: float = 60.0
 
 
-@dataclass(frozen=True)
-class QueueState:
-    """The names of a device's live workers, and how many jobs wait for them."""
-
-    workers: frozenset[str]
-    waiting: int
-
-
 def milliseconds(seconds: float) -> int:
     return round(seconds * 1000)
 
@@ -90,21 +82,6 @@ def transaction(redis: Any, operation: str, staged: Mapping[str, bytes], **argum
         # redis-py sends a memoryview as it is, but copies bytes into its command.
         pipeline.set(f"{PREFIX}staged:{name}", memoryview(value))
     return pipeline.execute_command(*command(operation, staged, **arguments))
-
-
-CENSUS = command("census", {}, devices=QUEUES)
-
-
-def read_census(reply: Any) -> dict[str, QueueState]:
-    return {
-        queue: QueueState(frozenset(name.decode() for name in workers), waiting)
-        for queue, (workers, waiting) in zip(QUEUES, reply, strict=True)
-    }
-
-
-def census(redis_url: str) -> dict[str, QueueState]:
-    with Redis.from_url(redis_url, **CONNECTION_OPTIONS) as redis:
-        return read_census(redis.execute_command(*CENSUS))
 
 
 def eviction_problem(memory: Mapping[str, Any]) -> str | None:

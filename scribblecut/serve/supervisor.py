@@ -13,7 +13,8 @@ from pydantic import SecretStr
 from redis import RedisError
 
 from scribblecut.errors import DeviceUnavailableError, SetupError
-from scribblecut.jobs.ledger import census, check_redis
+from scribblecut.jobs.census import census
+from scribblecut.jobs.ledger import check_redis
 from scribblecut.serve import processes
 from scribblecut.serve.hardware import count_cores_and_gpus
 from scribblecut.serve.private_redis import private_redis
@@ -109,7 +110,8 @@ def plan_workers(settings: Settings, cores: int, gpus: int) -> list[dict[str, st
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     gpu_ids = visible.split(",") if visible else [str(index) for index in range(gpus)]
     cpu, gpu = (
-        processes.role_environment(settings, worker_device=device) for device in ("cpu", "gpu")
+        processes.role_environment(settings, worker_device=device, metrics_port=0)
+        for device in ("cpu", "gpu")
     )
     pinned = [gpu | {"CUDA_VISIBLE_DEVICES": gpu_ids[index % gpus]} for index in range(on_gpu)]
     return pinned + [cpu] * on_cpu

@@ -84,6 +84,11 @@ class SegmentationServiceStub:
                 request_serializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobRequest.SerializeToString,
                 response_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobResponse.FromString,
                 _registered_method=True)
+        self.GetStatus = channel.unary_unary(
+                '/scribblecut.v1.SegmentationService/GetStatus',
+                request_serializer=scribblecut_dot_v1_dot_segmentation__pb2.GetStatusRequest.SerializeToString,
+                response_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.GetStatusResponse.FromString,
+                _registered_method=True)
 
 
 class SegmentationServiceServicer:
@@ -157,6 +162,13 @@ class SegmentationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetStatus(self, request, context):
+        """The service's workers and queues, and this gateway's recent latency.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SegmentationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -204,6 +216,11 @@ def add_SegmentationServiceServicer_to_server(servicer, server):
                     servicer.DeleteJob,
                     request_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobRequest.FromString,
                     response_serializer=scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobResponse.SerializeToString,
+            ),
+            'GetStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetStatus,
+                    request_deserializer=scribblecut_dot_v1_dot_segmentation__pb2.GetStatusRequest.FromString,
+                    response_serializer=scribblecut_dot_v1_dot_segmentation__pb2.GetStatusResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -454,6 +471,33 @@ class SegmentationService:
             '/scribblecut.v1.SegmentationService/DeleteJob',
             scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobRequest.SerializeToString,
             scribblecut_dot_v1_dot_segmentation__pb2.DeleteJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/scribblecut.v1.SegmentationService/GetStatus',
+            scribblecut_dot_v1_dot_segmentation__pb2.GetStatusRequest.SerializeToString,
+            scribblecut_dot_v1_dot_segmentation__pb2.GetStatusResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -56,6 +56,8 @@ class SegmentationServiceStub:
     """Stops a job. One that has ended stays as it is."""
     DeleteJob: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.DeleteJobRequest, _segmentation_pb2.DeleteJobResponse]
     """Stops a job, and drops its result and its idempotency key."""
+    GetStatus: _grpc.UnaryUnaryMultiCallable[_segmentation_pb2.GetStatusRequest, _segmentation_pb2.GetStatusResponse]
+    """The service's workers and queues, and this gateway's recent latency."""
 
 @_typing.type_check_only
 class SegmentationServiceAsyncStub(SegmentationServiceStub):
@@ -85,6 +87,8 @@ class SegmentationServiceAsyncStub(SegmentationServiceStub):
     """Stops a job. One that has ended stays as it is."""
     DeleteJob: _aio.UnaryUnaryMultiCallable[_segmentation_pb2.DeleteJobRequest, _segmentation_pb2.DeleteJobResponse]  # type: ignore[assignment]
     """Stops a job, and drops its result and its idempotency key."""
+    GetStatus: _aio.UnaryUnaryMultiCallable[_segmentation_pb2.GetStatusRequest, _segmentation_pb2.GetStatusResponse]  # type: ignore[assignment]
+    """The service's workers and queues, and this gateway's recent latency."""
 
 class SegmentationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Interactive image segmentation: an image and a few prompts in, a label for every pixel out.
@@ -165,5 +169,13 @@ class SegmentationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_segmentation_pb2.DeleteJobResponse, _abc.Awaitable[_segmentation_pb2.DeleteJobResponse]]:
         """Stops a job, and drops its result and its idempotency key."""
+
+    @_abc_1.abstractmethod
+    def GetStatus(
+        self,
+        request: _segmentation_pb2.GetStatusRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_segmentation_pb2.GetStatusResponse, _abc.Awaitable[_segmentation_pb2.GetStatusResponse]]:
+        """The service's workers and queues, and this gateway's recent latency."""
 
 def add_SegmentationServiceServicer_to_server(servicer: SegmentationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

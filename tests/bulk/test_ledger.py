@@ -8,7 +8,9 @@ from types import SimpleNamespace
 import pytest
 from scribblecut_gateway.access import ApiKeys
 from scribblecut_gateway.batches import BatchService
+from scribblecut_gateway.calls import Calls
 from scribblecut_gateway.jobs import segment
+from scribblecut_gateway.metrics import Metrics
 
 from scribblecut import wire
 from scribblecut.request import build_request
@@ -33,7 +35,7 @@ class Office(Desk):
         )
         context.set_code = context.set_trailing_metadata = id
         context.done = bool
-        service = BatchService(self.store, keys, None, asyncio.Event())
+        service = BatchService(Calls(self.store, keys, Metrics(), asyncio.Event()))
         return (
             self.run(getattr(service, method)(getattr(pb, f"{method}Request")(**fields), context))
             or said[0]

@@ -12,7 +12,7 @@ from grpc_status import rpc_status
 from loadtest.service.family import in_role, mebibytes
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceStub
-from tests.support import http_get, metric, two_halves
+from tests.support import http_get
 
 SERVICE = "scribblecut.v1.SegmentationService"
 
@@ -118,25 +118,3 @@ def test_reflection_describes_the_service(channel):
     database = ProtoReflectionDescriptorDatabase(channel)
     assert {SERVICE, "grpc.health.v1.Health"} <= set(database.get_services())
     assert database.FindFileContainingSymbol(SERVICE).service[0].method[0].name == "Segment"
-
-
-def test_metrics_count_each_call_and_time_each_stage(stack, client, channel):
-    def read():
-        url, ran = stack.http_url, {"method": "auto", "device": "cpu"}
-        return [
-            metric(url, "scribblecut_requests_total", outcome="OK", method="auto"),
-            metric(url, "scribblecut_requests_total", outcome="INVALID_PROMPT"),
-            metric(url, "scribblecut_request_duration_seconds_count", **ran),
-            *(
-                metric(url, "scribblecut_stage_duration_seconds_count", stage=stage, **ran)
-                for stage in ("queue", "decode", "costs", "solve")
-            ),
-        ]
-
-    before = read()
-    client.segment(*two_halves())
-    with pytest.raises(grpc.RpcError):
-        SegmentationServiceStub(channel).Segment(request(prompts=None))
-    assert read() == [count + 1 for count in before]
-    assert metric(stack.http_url, "scribblecut_workers", device="cpu") == 1
-    assert metric(stack.http_url, "scribblecut_workers", device="gpu") == 0

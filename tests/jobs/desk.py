@@ -8,7 +8,8 @@ from scribblecut_gateway.store import Store
 from scribblecut_worker.attempts import Attempts
 
 from scribblecut import wire
-from scribblecut.jobs.ledger import Policy, census
+from scribblecut.jobs.census import census
+from scribblecut.jobs.ledger import Policy
 from scribblecut.request import build_request
 from scribblecut.settings import load_settings
 from scribblecut.v1 import segmentation_pb2 as pb
@@ -60,5 +61,5 @@ class Desk:
         return census(self.url)[device].waiting
 
     def records(self):
-        words = (b":workers:", b":queue:", b":pulse")
+        words = (b":workers:", b":queue:", b":pulse", b":totals", b":addresses")
         return [key for key in self.redis.scan_iter() if not any(word in key for word in words)]

@@ -16,7 +16,7 @@ import scribblecut
 from loadtest.service.family import descendants, in_role, live_processes
 from loadtest.stack import started
 from scribblecut import Stroke, errors, sample
-from scribblecut.jobs.ledger import census
+from scribblecut.jobs.census import census
 from scribblecut.serve.private_redis import private_redis
 from scribblecut.serve.processes import LISTENING, worker_name
 from scribblecut.serve.temporary import read_addresses

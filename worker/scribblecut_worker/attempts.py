@@ -32,6 +32,7 @@ class Claim:
     token: str
     caller: str
     waited_seconds: float
+    request_id: str
     request: bytes
     image: str | None
     step: bytes | None
@@ -52,6 +53,7 @@ class Attempts:
         self, redis_url: str, worker: str, device: str, policy: Policy | None = None
     ) -> None:
         self.device, self.policy = device, policy or Policy()
+        self.metrics_address: str | None = None
         self.beat_seconds = self.policy.lease_seconds / _BEATS_PER_LEASE
         self._redis = Redis.from_url(redis_url, **ledger.CONNECTION_OPTIONS)
         lease = milliseconds(self.policy.lease_seconds)
@@ -68,11 +70,10 @@ class Attempts:
         granted, request = _patiently(ask)
         if granted is None or request is None:
             return None
-        caller, waited, image, step, batch = granted
+        caller, waited, trace, image, step, batch = granted
         seconds = max(waited, 0) / 1000
-        return Claim(
-            job_id, token, caller.decode(), seconds, request, image and image.decode(), step, batch
-        )
+        whose = (job_id, token, caller.decode(), seconds, trace.decode())
+        return Claim(*whose, request, image and image.decode(), step, batch)
 
     def read_image(self, image: str) -> bytes | None:
         """The `Image` message. It has gone only if its job has."""
@@ -100,7 +101,7 @@ class Attempts:
     ) -> set[str]:
         """Count as alive, renew the leases on these jobs, and return those that are not held."""
         arguments = {"ids": list(job_ids), "longest_solve": milliseconds(solve_seconds)}
-        arguments["beat"] = milliseconds(self.beat_seconds)
+        arguments |= {"beat": milliseconds(self.beat_seconds), "address": self.metrics_address}
         lost = self._pipeline("heartbeat", {}, leaving=leaving, **arguments).execute()[-1]
         return {job_id.decode() for job_id in lost}
 

@@ -11,8 +11,10 @@ from celery import current_app, shared_task, signals
 
 from scribblecut.errors import ScribblecutError
 from scribblecut.jobs import delivery
+from scribblecut.logs import start_logging
 from scribblecut.settings import Settings
 from scribblecut_worker.attempts import Attempts
+from scribblecut_worker.metrics import Birth
 
 if TYPE_CHECKING:
     from scribblecut_worker.runner import Runner
@@ -26,12 +28,14 @@ class Assignment:
 
     Attributes:
         report: A pipe to the parent. The child sends its id once it is warm, or what went wrong.
+        news: Another, for its metrics.
     """
 
     settings: Settings
     worker: str
     device: str
     report: Any
+    news: Any
 
 
 @shared_task(name=delivery.TASK)  # type: ignore[untyped-decorator]
@@ -40,9 +44,15 @@ def run_job(job_id: str) -> None:
         os._exit(1)  # The parent starts another.
 
 
+@signals.setup_logging.connect  # type: ignore[untyped-decorator]
+def _keep_logging(**_: object) -> None:
+    """With a receiver here, Celery leaves logging as it is."""
+
+
 @signals.worker_process_init.connect  # type: ignore[untyped-decorator]
 def _start(**_: object) -> None:
     assignment: Assignment = current_app.conf.assignment
+    start_logging("worker", assignment.settings.log_level)
     try:
         from scribblecut_worker.warm_up import warm_up
 
@@ -50,6 +60,7 @@ def _start(**_: object) -> None:
             warm_up(assignment.device)
         _runner()
         gc.freeze()  # A sweep of Numba's objects would stall a job.
+        assignment.news.send(Birth(_gpu_bus_id() if assignment.device == "gpu" else None))
         assignment.report.send_bytes(b"%d" % os.getpid())
     except Exception as error:
         # Celery would log this and go on to take jobs.
@@ -61,6 +72,12 @@ def _start(**_: object) -> None:
             os._exit(1)
 
 
+def _gpu_bus_id() -> str:
+    import cupy
+
+    return str(cupy.cuda.Device().pci_bus_id)
+
+
 @cache
 def _runner() -> "Runner":
     from scribblecut_worker.runner import Runner
@@ -68,4 +85,6 @@ def _runner() -> "Runner":
     assignment: Assignment = current_app.conf.assignment
     settings = assignment.settings
     attempts = Attempts(settings.required_redis_url(), assignment.worker, assignment.device)
-    return Runner(attempts, settings.cache_mib * 2**20, settings.storage_roots)
+    return Runner(
+        attempts, settings.cache_mib * 2**20, settings.storage_roots, assignment.news.send
+    )

@@ -29,7 +29,7 @@ class Heartbeat:
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="heartbeat", daemon=True)
 
-    def start(self, **_: object) -> None:
+    def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:

@@ -11,16 +11,20 @@ from celery.apps.worker import Worker
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning, WorkerTerminate
 from celery.worker import state
 from celery.worker.consumer import Consumer
+from prometheus_client import disable_created_metrics
 
 from scribblecut.errors import SetupError
 from scribblecut.jobs import delivery
 from scribblecut.jobs.ledger import check_redis
+from scribblecut.logs import start_logging
 from scribblecut.serve.hardware import count_cores_and_gpus
+from scribblecut.serve.ports import listen
 from scribblecut.serve.processes import worker_name
 from scribblecut.settings import Settings
 from scribblecut_worker.attempts import Attempts
 from scribblecut_worker.child import Assignment
 from scribblecut_worker.heartbeat import Heartbeat
+from scribblecut_worker.metrics import WorkerMetrics
 
 _THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
@@ -108,7 +112,10 @@ def _consumer_step(watch: _ChildWatch) -> type:
 def run_worker(settings: Settings) -> int:
     """Take jobs until a signal comes, finish the one in hand, and return the exit code."""
     redis_url, name = settings.required_redis_url(), worker_name(os.getpid())
+    start_logging("worker", settings.log_level)
     check_redis(redis_url)
+    # Metrics are served only after the warm-up, which would be late to find the port taken.
+    listen(settings.host, settings.metrics_port, "--metrics-port").close()
     device: str = settings.worker_device
     if device == "auto":
         device = "gpu" if count_cores_and_gpus()[1] else "cpu"
@@ -118,19 +125,27 @@ def run_worker(settings: Settings) -> int:
 
     reports, report = billiard.Pipe(duplex=False)
     watch = _ChildWatch(reports)
-    heartbeat = Heartbeat(Attempts(redis_url, name, device), settings.solve_seconds)
+    attempts = Attempts(redis_url, name, device)
+    heartbeat = Heartbeat(attempts, settings.solve_seconds)
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    metrics, (heard, news) = WorkerMetrics(device), billiard.Pipe(duplex=False)
+    metrics.follow(heard)
+
+    def on_ready(**_: object) -> None:
+        attempts.metrics_address = metrics.serve(settings.host, settings.metrics_port)
+        heartbeat.start()
+
     app = delivery.create_app(redis_url)
     app.conf.update(
-        assignment=Assignment(settings, name, device, report),
+        assignment=Assignment(settings, name, device, report, news),
         task_queues=delivery.queues_of(name, device),
         # A CUDA context does not survive a fork, and neither does the heartbeat's thread.
         worker_pool_start_method="spawn",
         worker_proc_alive_timeout=_WARM_UP_SECONDS,
-        worker_log_format="%(asctime)s %(levelname)s worker %(process)d: %(message)s",
         worker_cancel_long_running_tasks_on_connection_loss=False,
     )
     app.steps["consumer"].add(_consumer_step(watch))
-    signals.worker_ready.connect(heartbeat.start)
+    signals.worker_ready.connect(on_ready)
     worker = _Worker(
         app=app,
         hostname=f"{device}@{name}",

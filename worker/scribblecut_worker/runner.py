@@ -1,13 +1,14 @@
 """Runs one job: claim, solve, commit."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
 
 from cachetools import LRUCache
 
-from scribblecut import editing, pipeline, wire
+from scribblecut import editing, logs, pipeline, wire
 from scribblecut.bulk import storage
 from scribblecut.bulk.labelling import label_item
 from scribblecut.bulk.output import Output, fingerprint
@@ -23,6 +24,7 @@ from scribblecut.v1.batches_pb2 import BatchItem, BatchOutcome, BatchSettings
 from scribblecut.v1.stored_pb2 import StoredEdits
 from scribblecut_worker.attempts import Attempts, Claim
 from scribblecut_worker.interrupts import Abandoned, stopping_when
+from scribblecut_worker.metrics import ABANDONED, Tally
 from scribblecut_worker.steps import read_step, write_step
 
 _log = logging.getLogger(__name__)
@@ -31,25 +33,39 @@ _log = logging.getLogger(__name__)
 class Runner:
     """`prepared` has a solver for each uploaded image, as far as `cache_bytes` go."""
 
-    def __init__(self, attempts: Attempts, cache_bytes: int, roots: str = "") -> None:
+    def __init__(
+        self,
+        attempts: Attempts,
+        cache_bytes: int,
+        roots: str = "",
+        report: Callable[[Tally], object] = id,
+    ) -> None:
         self.prepared: LRUCache[tuple[str | None, str], Solver] = LRUCache(cache_bytes, weight)
-        self._attempts, self._roots = attempts, Roots(roots)
+        self._attempts, self._roots, self._report = attempts, Roots(roots), report
+        self._tally = Tally()
 
     def run(self, job_id: str) -> bool:
         """Returns whether this process may go on: after a fault, only a new one can use a GPU."""
         claim = self._attempts.claim(job_id)
         if claim is None:
             return True
+        start, tally = perf_counter(), Tally(stages={"queue": claim.waited_seconds})
+        self._tally, CACHE.owner = tally, claim.caller
+        logs.REQUEST_ID.set(claim.request_id)
         try:
-            CACHE.owner = claim.caller
             if claim.batch is None:
                 self._attempts.commit(claim, *self._solve(claim))
             else:
                 self._attempts.commit(claim, self._label(claim, claim.batch).SerializeToString())
         except Abandoned:
-            _log.info("job %s: stopped, since nobody waits for it", job_id)
+            tally.outcome = ABANDONED
         except Exception as error:
             return self._fail(claim, error)
+        finally:
+            tally.end(perf_counter() - start, int(self.prepared.currsize))
+            self._report(tally)
+            stages = {stage: round(seconds, 4) for stage, seconds in tally.stages.items()}
+            logs.note(_log, "job", job=job_id, method=tally.method, outcome=tally.outcome, **stages)
         return True
 
     def _fail(self, claim: Claim, error: Exception) -> bool:
@@ -61,6 +77,7 @@ class Runner:
         elif not isinstance(error, ScribblecutError):
             _log.error("job %s failed", claim.job_id, exc_info=error)
             error = JobFailedError("the job failed in its worker, whose log has the cause")
+        self._tally.outcome = error.reason
         gpu_at_fault = self._attempts.device == "gpu" and isinstance(error, JobFailedError)
         self._attempts.fail(claim, error, elsewhere="cpu" if gpu_at_fault else None)
         return not gpu_at_fault
@@ -78,6 +95,8 @@ class Runner:
         request = replace(requests[0], device=self._attempts.device)
         # It is out of the cache while in use, so that one left half changed is not used again.
         solver = self.prepared.pop((claim.image, request.method), None)
+        self._tally.method = request.method
+        self._tally.prepared = solver is not None if claim.image else None
         if solver is None and claim.image:
             request = self._with_pixels(request, claim.image)
 
@@ -92,6 +111,7 @@ class Runner:
             with suppress(ValueError):  # It is larger than the cache.
                 self.prepared[claim.image, request.method] = solver
 
+        self._tally.add(result)
         result = replace(result, timings={"queue": claim.waited_seconds, **result.timings})
         response = wire.encode_result(result, as_runs=message.labels_as_runs)
         labelled = Labelled(
@@ -108,6 +128,7 @@ class Runner:
 
     def _label(self, claim: Claim, stored_settings: bytes) -> BatchOutcome:
         settings = BatchSettings.FromString(stored_settings)
+        self._tally.method = wire.enum_word(settings, "method")
         item = storage.with_files(BatchItem.FromString(claim.request), self._roots)
         output, mark = None, ""
         if settings.output_url:
@@ -115,7 +136,7 @@ class Runner:
             if outcome := output.finished(item.id, mark := fingerprint(item, settings)):
                 return outcome
         with stopping_when(lambda: self._attempts.has_lost(claim)):
-            outcome = label_item(item, settings, self._attempts.device)
+            outcome = label_item(item, settings, self._attempts.device, self._tally.add)
         outcome.item_id = item.id
         if output:
             output.save(outcome, mark)

@@ -11,11 +11,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from scribblecut import errors
+from scribblecut import errors, logs
 from scribblecut.errors import ScribblecutError
 from scribblecut.statuses import codes_of, encode_error
 from scribblecut_gateway.account import Account
-from scribblecut_gateway.calls import Calls, fit_to_show
+from scribblecut_gateway.calls import Calls
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -107,12 +107,14 @@ class Router:
             try:
                 reply = await self._answer(request, answer, most_bytes)
             except ClientDisconnect:
-                return refusal(errors.JobCancelledError("the caller has gone"))
+                reply = refusal(errors.JobCancelledError("the caller has gone"))
             except TimeoutError:
-                return refusal(errors.DeadlineExceededError(f"no answer in {_SECONDS:g} s"))
+                reply = refusal(errors.DeadlineExceededError(f"no answer in {_SECONDS:g} s"))
             except Exception as error:
-                return refusal(fit_to_show(error))
-            return reply if isinstance(reply, Response) else JSONResponse(reply)
+                reply = refusal(self.calls.fit_to_show(error))
+            response = reply if isinstance(reply, Response) else JSONResponse(reply)
+            response.headers[logs.HEADER] = logs.REQUEST_ID.get()
+            return response
 
         return Route(path, endpoint, methods=[method])
 

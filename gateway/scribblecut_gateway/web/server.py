@@ -1,7 +1,6 @@
 """The HTTP port and CVAT's."""
 
 import contextlib
-import logging
 import ssl
 from collections.abc import Generator
 from typing import Any
@@ -10,12 +9,13 @@ import uvicorn
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from scribblecut.settings import Settings, split_list
 from scribblecut_gateway.calls import Calls
 from scribblecut_gateway.readiness import Readiness
+from scribblecut_gateway.standing import targets
 from scribblecut_gateway.web.cvat import Interactor
 from scribblecut_gateway.web.exchange import Router
 from scribblecut_gateway.web.frames import Frames
@@ -70,12 +70,21 @@ def http_server(calls: Calls, readiness: Readiness) -> WebServer:
         text = generate_latest(calls.metrics.registry)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    for library in ("httpx", "httpcore"):  # They log each URL, which may be a signed one.
-        logging.getLogger(library).setLevel(logging.WARNING)
+    async def livez(_: Request) -> Response:
+        return PlainTextResponse("alive\n")
+
+    async def list_workers(_: Request) -> Response:
+        """With an error, Prometheus keeps the targets that it has."""
+        await readiness.refresh()
+        census = calls.store.census
+        return JSONResponse(targets(census)) if census else Response(status_code=503)
+
     settings, frames = calls.store.settings, Frames()
     routes = [
         Route("/readyz", readyz),
+        Route("/livez", livez),
         Route("/metrics", export),
+        Route("/targets", list_workers),
         Router(calls).post("/cvat", Interactor(calls, frames).invoke),
         *Backend(calls, frames).routes(),
         *Playground(calls).routes(),

@@ -33,6 +33,7 @@ function operations.claim()
     end
     if gives_way(job) then return false end
     unlist(job)
+    if job.attempt ~= '0' then tally('retried') end
     write(job, {
       state = 'running', attempt = job.attempt + 1, token = args.token, worker = args.worker,
       resends = 0, started = now, beats = 0,
@@ -42,7 +43,8 @@ function operations.claim()
   local step = job.session and (step_below(job.session, job.undone) or '')
   local settings = job.batch and redis.call('HGET', key('batch', job.batch), 'settings')
   if job.batch then start_items() end
-  return {job.caller, now - job.accepted, job.image or false, step or false, settings or false}
+  local waited = now - job.accepted
+  return {job.caller, waited, job.trace or '', job.image or false, step or false, settings or false}
 end
 
 function operations.holds()
@@ -90,6 +92,7 @@ function operations.heartbeat()
   -- One that leaves counts as lately dead, so that calls wait for the one that replaces it.
   local until_ = args.leaving and now - 1 or now + args.lease
   redis.call('ZADD', key('workers', args.device), until_, args.worker)
+  if args.address then redis.call('HSET', key('addresses'), args.worker, args.address) end
   local lost = {}
   for _, id in ipairs(args.ids) do
     local job = read('job', id)

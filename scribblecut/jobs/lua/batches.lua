@@ -16,6 +16,7 @@ end
 local function add_outcome(batch, name, cause, message)
   local entry = name .. '\0' .. cause .. '\0' .. message
   redis.call('RPUSH', key('outcomes', batch.id), entry)
+  tally('left:' .. batch.route, -1)
   write(batch, {ended = batch.ended + 1, failed = batch.failed + (cause == '' and 0 or 1)})
   charge(batch, batch.bytes + #entry)
   expire(batch, batch.retention)
@@ -42,7 +43,7 @@ local function start_item(batch)
   redis.call('SADD', key('started', batch.id), job.id)
   open_job(job, #entry, {
     format = batch.format, caller = batch.caller, class = 'items', route = batch.route,
-    retention = 0, batch = batch.id, item = name,
+    retention = 0, batch = batch.id, item = name, trace = batch.trace,
   })
   return true
 end
@@ -82,6 +83,7 @@ function after_end.items(job)
 end
 
 local function cancel_batch(batch)
+  if batch.state ~= 'cancelled' then tally('left:' .. batch.route, batch.ended - batch.fed) end
   write(batch, {state = 'cancelled'})
   for _, id in ipairs(redis.call('SMEMBERS', key('started', batch.id))) do
     local job = read('job', id)
@@ -119,6 +121,7 @@ function operations.create_batch()
   batch = create('batch', args.id)
   write(batch, {
     name = args.name, state = 'open', route = args.route, fingerprint = args.fingerprint,
+    trace = args.trace,
     retention = args.retention, most_bytes = math.floor(1.25 * args.limits.bytes[1]),
     settings = redis.call('GET', key('staged', 'settings')),
     fed = 0, started = 0, ended = 0, failed = 0, collected = 0, unstarted_bytes = 0,
@@ -161,6 +164,7 @@ operations.feed_batch = for_batch(function(batch)
   end
   local fed = math.max(batch.fed, args.first + #args.names)
   charge(batch, batch.bytes + bytes + ITEM_BYTES * (fed - batch.fed))
+  tally('left:' .. batch.route, fed - batch.fed)
   write(batch, {fed = fed, unstarted_bytes = batch.unstarted_bytes + bytes})
   if args.seal and batch.state == 'open' then
     write(batch, {state = 'sealed'})

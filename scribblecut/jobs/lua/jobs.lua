@@ -11,6 +11,7 @@ end
 local function settle(job, state, cause)
   unlist(job)
   write(job, {state = state, cause = cause})
+  tally('ended:' .. job.class .. ':' .. (cause or state))
   count(job.class, job.caller, -1)
   if job.image then pin(job.image, -1) end
   redis.call('UNLINK', key('request', job.id))
@@ -49,7 +50,7 @@ local function accept(fields)
   write(job, fields)
   keep('request', job.id)
   open_job(job, args.bytes, {
-    class = args.class, route = args.route, retention = args.retention,
+    class = args.class, route = args.route, retention = args.retention, trace = args.trace,
     most_bytes = args.limits.bytes[1], deadline = args.deadline and now + args.deadline,
   })
 end

@@ -68,8 +68,12 @@ local function deliver(job, queue, push)
 end
 
 local function unlist(job)
-  if job.device then redis.call('ZREM', key('waiting', job.device, job.class), job.id) end
-  redis.call('ZREM', key('running'), job.id)
+  if job.state == 'running' then
+    redis.call('ZREM', key('running'), job.id)
+  elseif job.state == 'queued' then
+    redis.call('ZREM', key('waiting', job.device, job.class), job.id)
+    redis.call('ZREM', key('ages', job.device, job.class), job.id)
+  end
 end
 
 local function look_again(job, after)
@@ -80,7 +84,9 @@ end
 local function enqueue(job, resend_after, again)
   local device, workers = choose_device(job.route)
   unlist(job)
+  if job.device == 'gpu' and device == 'cpu' then tally('moved') end
   write(job, {state = 'queued', device = device, listed = 0})
+  redis.call('ZADD', key('ages', device, job.class), job.accepted, job.id)
   local own = not again and own_queue(job)
   if own then
     deliver(job, own, 'LPUSH')
@@ -90,17 +96,4 @@ local function enqueue(job, resend_after, again)
   end
   if workers > 0 then write(job, {sent = 1}) end
   look_again(job, job.listed == 1 and resend_after or RECHECK)
-end
-
-function operations.census()
-  local devices = {}
-  for i, device in ipairs(args.devices) do
-    local alive = redis.call('ZRANGEBYSCORE', key('workers', device), now, '+inf')
-    local waiting = 0
-    for _, class in ipairs(CLASSES) do
-      waiting = waiting + redis.call('ZCARD', key('waiting', device, class))
-    end
-    devices[i] = {alive, waiting}
-  end
-  return devices
 end

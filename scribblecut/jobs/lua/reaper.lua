@@ -32,6 +32,7 @@ local function clear_out(device)
   for _, worker in ipairs(due(key('workers', device), '-inf', now - args.worker_wait)) do
     redis.call('ZREM', key('workers', device), worker)
     redis.call('UNLINK', key('queue', 'worker', worker))
+    redis.call('HDEL', key('addresses'), worker)
   end
   if count_workers(device) > 0 then return end
   -- Nobody will read these messages, so their jobs are looked at now.
@@ -44,10 +45,15 @@ local function clear_out(device)
 end
 
 -- A record that somebody has deleted by hand must not stop the reaping of the others.
-local function for_each_due(set, kind, action)
+local function for_each_due(set, kind, action, ages)
   for _, name in ipairs(due(set, '-inf', now)) do
     local record = read(string.match(kind .. name, '(%a+):(.*)'))
-    if record then action(record) else redis.call('ZREM', set, name) end
+    if record then
+      action(record)
+    else
+      redis.call('ZREM', set, name)
+      if ages then redis.call('ZREM', ages, name) end
+    end
   end
 end
 
@@ -77,7 +83,9 @@ function operations.reap()
     for_each_due(key('expiry'), '', drop_unless_busy)
   end
   for _, device in ipairs(args.devices) do
-    for _, class in ipairs(CLASSES) do for_each_due(key('waiting', device, class), 'job:', look_at) end
+    for _, class in ipairs(CLASSES) do
+      for_each_due(key('waiting', device, class), 'job:', look_at, key('ages', device, class))
+    end
   end
   start_items()
   return sent

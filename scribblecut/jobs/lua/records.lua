@@ -58,6 +58,11 @@ local function count(what, caller, amount)
   end
 end
 
+-- Add to a count that is kept for metrics.
+local function tally(name, amount)
+  redis.call('HINCRBY', key('totals'), name, amount or 1)
+end
+
 local function charge(record, bytes)
   count('bytes', record.caller, bytes - (record.bytes or 0))
   write(record, {bytes = bytes})

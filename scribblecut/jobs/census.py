@@ -1,0 +1,50 @@
+"""How the service stands, as the ledger counts it."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from redis import Redis
+
+from scribblecut.jobs.ledger import CONNECTION_OPTIONS, command
+from scribblecut.jobs.routing import QUEUES
+
+COMMAND = command("census", {}, devices=QUEUES)
+
+
+class Worker(BaseModel):
+    """`address` is that of its metrics."""
+
+    busy: bool
+    address: str
+
+
+class Line(BaseModel):
+    """The jobs of one class that no worker holds."""
+
+    waiting: int
+    oldest_seconds: float
+
+
+class Pool(BaseModel):
+    """A device's live workers by name, its lines by class, and its batches' unfinished items."""
+
+    workers: dict[str, Worker]
+    lines: dict[str, Line]
+    items_left: int
+
+    @property
+    def waiting(self) -> int:
+        return sum(line.waiting for line in self.lines.values())
+
+
+class Census(BaseModel):
+    """`totals` has counts since Redis was new: `retried`, `moved`, and `ended:CLASS:HOW`."""
+
+    devices: dict[str, Pool]
+    totals: dict[str, int]
+
+
+def census(redis_url: str) -> dict[str, Pool]:
+    with Redis.from_url(redis_url, **CONNECTION_OPTIONS) as redis:
+        reply: Any = redis.execute_command(*COMMAND)
+    return Census.model_validate_json(reply).devices

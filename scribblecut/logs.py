@@ -1,0 +1,64 @@
+"""Logs as lines of JSON, and the id that follows a request from its client to its worker."""
+
+import contextlib
+import json
+import logging
+import re
+from collections.abc import Iterator
+from contextvars import ContextVar
+from datetime import UTC, datetime
+
+from scribblecut.errors import InvalidParameterError
+
+HEADER = "x-request-id"
+ID_FORM = re.compile(r"[A-Za-z0-9._:-]{1,64}")
+REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="")
+
+# Their notes repeat ours. The last two would log URLs, which may be signed, and so stay quiet.
+_CHATTY = ("celery", "kombu", "uvicorn")
+_SILENCED = ("httpx", "httpcore", "botocore", "aiobotocore", "s3fs")
+
+
+@contextlib.contextmanager
+def request_id(name: str) -> Iterator[None]:
+    """Give the calls made in this block your own id, to find them by in the service's logs."""
+    if not (isinstance(name, str) and ID_FORM.fullmatch(name)):
+        raise InvalidParameterError(f"request_id is {name!r}; give 1 to 64 letters, digits or ._:-")
+    token = REQUEST_ID.set(name)
+    try:
+        yield
+    finally:
+        REQUEST_ID.reset(token)
+
+
+def note(log: logging.Logger, message: str, **fields: object) -> None:
+    log.info(message, extra={"fields": fields})
+
+
+class _JsonLines(logging.Formatter):
+    def __init__(self, role: str) -> None:
+        super().__init__()
+        self._role = role
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "role": self._role,
+            "pid": record.process,
+            "request_id": REQUEST_ID.get() or None,
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+            "traceback": record.exc_info and self.formatException(record.exc_info),
+        }
+        return json.dumps({name: value for name, value in entry.items() if value is not None})
+
+
+def start_logging(role: str, level: str) -> None:
+    """To stderr."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines(role))
+    logging.basicConfig(level=level, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    for name in (*_SILENCED, *(_CHATTY if level == "INFO" else ())):
+        logging.getLogger(name).setLevel(max(logging.WARNING, logging.root.level))
