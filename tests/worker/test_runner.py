@@ -50,6 +50,7 @@ def test_a_job_that_a_gpu_fails_goes_to_a_cpu_unless_it_asked_for_the_gpu(desk, 
     assert all([on_cpu.run(either), on_cpu.run(outright)])
     assert desk.job(either).result.diagnostics.device == pb.DEVICE_CPU
     assert desk.job(outright).error.reason == "JOB_FAILED"
+    assert desk.run(desk.store.survey()).totals["moved"] == 1
 
 
 def test_a_solve_is_left_once_its_job_is_cancelled(desk, monkeypatch):

@@ -152,7 +152,7 @@ def run_worker(settings: Settings) -> int:
         consumer_cls=_Consumer,
         pool_cls="prefork",
         concurrency=1,
-        loglevel=settings.log_level,
+        loglevel="WARNING",  # of the pool's own logger, which writes no JSON
         quiet=True,
         without_gossip=True,
         without_heartbeat=True,
