@@ -87,9 +87,10 @@ def test_each_of_several_boxes_gives_a_shape(stack, client):
 
 
 def test_every_click_holds_even_beside_another_or_on_the_edge(stack):
-    (mask,) = masks(stack.cvat_url, pos_points=[[285, 145], [600, 400]], neg_points=[[287, 145]])
+    (mask,) = masks(stack.cvat_url, pos_points=[[285, 145], [600.3, 400]], neg_points=[[287, 145]])
     assert (mask[145, 285], mask[399, 599], mask[145, 287]) == (True, True, False)
     assert invoke(stack.cvat_url, neg_points=[[9, 9]], obj_bbox=None).json() == {"shapes": []}
+    assert invoke(stack.cvat_url, obj_bbox=[[5, 5], [5, 9]]).json() == {"shapes": []}
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,6 @@ def test_every_click_holds_even_beside_another_or_on_the_edge(stack):
         ({"pos_points": [[1]]}, "pos_points.0"),
         ({"pos_points": [[9000, 1]]}, "outside"),
         ({"obj_bbox": [[1, 1]]}, "pairs"),
-        ({"pos_points": [], "neg_points": []}, "no prompt"),
     ],
 )
 def test_a_bad_call_is_refused_with_its_cause(stack, change, words):

@@ -22,6 +22,7 @@ CALLS = json.loads(RECORDING.read_text())
 CONFIG = """<View><Image name="pic" value="$shot.url"/>
 <BrushLabels name="out" toName="pic"><Label value="A &amp; B"/><Label value="C" alias="c"/>
 </BrushLabels></View>"""
+WIDE = {"relativePoints": [1] * 4000, "relativeStrokeWidth": 100}
 _TASKS = itertools.count(100)
 
 
@@ -136,6 +137,36 @@ def test_a_turned_rectangle_of_a_plain_tool_is_the_box_around_it(backend):
     np.testing.assert_array_equal(brush_masks(regions)[..., 3] > 0, [expected])
 
 
+def rectangle(id_, label, x0, y0, x1, y1):
+    value = {"x": x0 / 6, "y": y0 / 4, "width": (x1 - x0) / 6, "height": (y1 - y0) / 4}
+    return click(id_, label, 0, 0) | {
+        "type": "rectangle",
+        "value": value | {"rectanglelabels": [label]},
+    }
+
+
+def test_rectangles_of_the_background_of_one_object_and_of_several(backend):
+    task, coffee = next(_TASKS), click("a", "c", 285, 145)
+    (clicked,) = predict(backend, call_with([coffee], task))
+    predict(backend, call_with([rectangle("no", "Background", 300, 0, 600, 400)], task))
+    boxes = [rectangle("r", "c", 200, 90, 375, 198), rectangle("slip", "c", 9, 9, 9, 9)]
+    (boxed,) = predict(backend, call_with(boxes, task))
+    (mask,) = brush_masks([boxed])[..., 3]
+    assert (boxed["id"], mask[145, 285], mask[:, 300:].any()) == (clicked["id"], 255, False)
+
+    corners = [rectangle("p", "c", 0, 0, 80, 80), rectangle("q", "c", 500, 300, 600, 400)]
+    regions = predict(backend, call_with([*corners, coffee]))
+    assert brush_masks(regions)[:, 145, 285, 3].tolist() == [0, 0, 255]
+
+
+def test_a_later_draft_has_the_last_word_on_an_earlier_prompt(backend):
+    task, other = next(_TASKS), click("b", "c", 150, 250)
+    predict(backend, call_with([click("a", "A & B", 285, 145)], task))
+    body = call_with([other], task, draft=["a"])
+    body["tasks"][0]["drafts"][0]["result"] = [moved := click("a", "A & B", 540, 40)]
+    assert predict(backend, body) == predict(backend, call_with([moved, other]))
+
+
 def test_without_prompts_each_task_gets_an_empty_entry(backend):
     body = call_with([])
     body |= {"tasks": body["tasks"] * 3, "params": {"context": None}}
@@ -151,6 +182,7 @@ def test_without_prompts_each_task_gets_an_empty_entry(backend):
         ({"value": {"keypointlabels": ["c"]}}, "no x or y"),
         ({"type": "brush", "value": {"rle": [0, 0, 0, 48, 57], "brushlabels": ["c"]}}, "12 pixels"),
         ({"type": "brush", "value": {"rle": [0], "brushlabels": ["Background"]}}, "ends early"),
+        ({"type": "brush", "value": {"touches": [WIDE] * 9, "brushlabels": ["c"]}}, "swept"),
         ({"to_name": "other"}, "BrushLabels"),
     ],
 )

@@ -1,5 +1,6 @@
 """The playground, in a real browser."""
 
+import base64
 import io
 import json
 
@@ -14,6 +15,7 @@ from loadtest.stack import running_stack
 from loadtest.tools.browser import Playground, chromium
 from scribblecut import Stroke, sample
 from scribblecut.formats.catalogue import FORMATS
+from scribblecut.formats.images import read_image
 from tests.gateway.hosts import host
 from tests.support import eventually, two_halves
 
@@ -114,6 +116,8 @@ def test_every_format_is_the_librarys_and_a_name_stays_text(playground):
     name = '<img src=x> "é"'
     playground.page.locator("#labels input").last.fill(name)
     playground.draw(*COFFEE)
+    playground.page.locator("#labels .remove").last.click()
+    playground.press("n", "Control+z")
     labels, options = in_a_session((2, COFFEE)), {"background": 1, "label_names": {2: name}}
     for form in FORMATS:
         expected = scribblecut.export(labels, form, image=sample.IMAGE, **options)
@@ -144,10 +148,10 @@ def test_a_finger_and_a_pen_draw_and_two_fingers_zoom(playground):
     np.testing.assert_array_equal(mask(playground), in_a_session((2, COFFEE), (1, [(200, 150)])))
 
 
-@pytest.mark.parametrize("form", ["TIFF", "JPEG"])
-def test_a_dropped_file_is_drawn_on_as_displayed(playground, form):
+@pytest.mark.parametrize(("form", "turn"), [("TIFF", 6), ("JPEG", 6), ("WEBP", 3), ("PNG", 3)])
+def test_a_dropped_file_is_drawn_on_as_displayed(playground, form, turn):
     file, exif = io.BytesIO(), Image.Exif()
-    exif[0x0112] = 6
+    exif[0x0112] = turn
     Image.fromarray(two_halves()[0]).save(file, form, exif=exif)
     drop = """bytes => {
         const dataTransfer = new DataTransfer();
@@ -157,9 +161,12 @@ def test_a_dropped_file_is_drawn_on_as_displayed(playground, form):
     playground.page.evaluate(drop, list(b"no image"))
     assert "not an image" in playground.page.text_content("#problem:visible")
     playground.page.evaluate(drop, list(file.getvalue()))
-    playground.shows("dropped · 48")
-    playground.draw((10, 50), (40, 50))
-    expected = in_a_session((2, [(10, 50), (40, 50)]), image=file.getvalue())
+    playground.shows("dropped")
+    shown = playground.page.locator("#sheet canvas").evaluate("canvas => canvas.toDataURL()")
+    shown = Image.open(io.BytesIO(base64.b64decode(shown.partition(",")[2]))).convert("RGB")
+    assert np.abs(np.int32(shown) - read_image(file.getvalue())).mean() < 10
+    playground.draw((10, 40), (20, 40))
+    expected = in_a_session((2, [(10, 40), (20, 40)]), image=file.getvalue())
     np.testing.assert_array_equal(mask(playground), expected)
 
 

@@ -37,11 +37,11 @@ class Invocation(BaseModel):
     obj_bbox: Annotated[_Points, Field(max_length=2 * _MOST_BOXES)] | None = None
 
     def boxes(self) -> list[Box]:
-        """From pairs of opposite corners, in any order."""
+        """From pairs of opposite corners, in any order. A slip that has no area is no box."""
         if len(corners := self.obj_bbox or []) % 2:
             raise errors.InvalidPromptError("obj_bbox has an odd number of corners; give pairs")
         pairs = np.sort(np.reshape(corners, (-1, 2, 2)), axis=1)
-        return [as_box(pair.ravel().tolist()) for pair in pairs]
+        return [as_box(pair.ravel().tolist()) for pair in pairs if (pair[0] < pair[1]).all()]
 
     def requests(self, image: Handle) -> list[Request]:
         """One for each box. Of several, each takes only the positive clicks within it."""
@@ -56,7 +56,8 @@ class Invocation(BaseModel):
                 (_BACKGROUND, p) for p in self.neg_points or []
             ]
             strokes = tuple(click_strokes(clicks, image.size))
-            requests.append(Request(image, None, strokes, box, _OBJECT, _BACKGROUND))
+            if strokes or box:
+                requests.append(Request(image, None, strokes, box, _OBJECT, _BACKGROUND))
         return requests
 
     def file(self) -> bytes:
@@ -78,16 +79,16 @@ def _mask_in(response: pb.SegmentResponse) -> Mask:
     return np.asarray(read_raster(response.labels, "labels", errors.ScribblecutError) == _OBJECT)
 
 
-def _shapes(responses: list[pb.SegmentResponse]) -> dict[str, Any]:
+def _shapes(_: tuple[int, int], responses: list[pb.SegmentResponse]) -> dict[str, Any]:
     # CVAT hides a shape whose confidence is below a slider's, so none is given.
     masks = filter(np.any, map(_mask_in, responses))
     return {"shapes": [{"type": "mask", "points": mask_points(m), "attributes": []} for m in masks]}
 
 
-def _dense(responses: list[pb.SegmentResponse]) -> Response:
+def _dense(size: tuple[int, int], responses: list[pb.SegmentResponse]) -> Response:
     """Written as an array of characters: `json` would take a quarter of a second for 1080p."""
-    mask = _mask_in(responses[0])
-    for response in responses[1:]:
+    mask = np.zeros(size[::-1], np.bool_)
+    for response in responses:
         mask |= _mask_in(response)
     text = np.full((len(mask), 2 * mask.shape[1] + 2), ord(","), np.uint8)
     text[:, 0], text[:, 1:-1:2], text[:, -2] = ord("["), mask + np.uint8(ord("0")), ord("]")
@@ -124,14 +125,14 @@ class Interactor:
     async def invoke(self, exchange: Exchange) -> Any:
         call, account = await exchange.parsed(Invocation), exchange.account
 
-        async def solve(image: Handle) -> list[pb.SegmentResponse]:
+        async def solve(image: Handle) -> Any:
             messages = map(wire.encode_request, call.requests(image))
-            return [await self._calls.segment(account, message) for message in messages]
+            responses = [await self._calls.segment(account, message) for message in messages]
+            return await asyncio.to_thread(self._reply, image.size, responses)
 
-        responses = await self._frames.using(
+        return await self._frames.using(
             account, call.image, lambda: asyncio.to_thread(call.file), solve
         )
-        return await asyncio.to_thread(self._reply, responses)
 
 
 def _check_name(name: str) -> None:

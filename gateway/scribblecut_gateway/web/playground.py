@@ -16,6 +16,8 @@ from starlette.routing import Route
 
 from scribblecut import limits, sample, wire
 from scribblecut.errors import InvalidParameterError, ScribblecutError
+from scribblecut.formats import files
+from scribblecut.formats.arrays import is_deep
 from scribblecut.formats.catalogue import FORMATS
 from scribblecut.formats.palette import id_colour
 from scribblecut.methods import METHODS
@@ -58,6 +60,14 @@ async def _parsed(exchange: Exchange, kind: type[M]) -> list[M]:
     if len(exchange.body) <= QUICK_BYTES:
         return _messages(exchange.body, kind)
     return await asyncio.to_thread(_messages, exchange.body, kind)
+
+
+def _browsers_show(file: bytes) -> bool:
+    """Whether they show it as we read it. They turn only a JPEG, and stretch no deep image."""
+    picture = files.open_picture("image", file)
+    return picture.format in ("JPEG", "MPO") or (
+        files.orientation(picture) == 1 and not is_deep(picture)
+    )
 
 
 def _for_display(reply: pb.EditResponse) -> dict[str, Any]:
@@ -104,7 +114,9 @@ class Playground:
         handle = await store_image(exchange.account, pb.Image(encoded=exchange.body))
         if replaced := exchange.request.query_params.get("replaces"):
             in_background(exchange.account, "delete_image", id=replaced)
-        return {"handle": handle.name, "width": handle.size[0], "height": handle.size[1]}
+        shows = await asyncio.to_thread(_browsers_show, exchange.body)
+        (width, height), name = handle.size, handle.name
+        return {"handle": name, "width": width, "height": height, "browsersShow": shows}
 
     async def _edit(self, exchange: Exchange) -> Any:
         """A whole stream of `Edit` in one call. The reply is its first error, or else its last."""

@@ -5,6 +5,7 @@ each. A block is a bit for repeated or literal samples, the choice of size in 2,
 its samples. Every size and length is written less one.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,6 +19,8 @@ from scribblecut.runs import runs_of
 from scribblecut_gateway.web.label_studio.messages import Value
 
 _SIZES = (3, 4, 8, 16)
+_MOST_PIXELS = 4 * 10**9
+_MOST_BYTES = 2**22
 _LONGEST = 2 ** _SIZES[-1]
 
 
@@ -33,6 +36,20 @@ def encode(mask: NDArray[np.bool_]) -> list[int]:
     return list(np.packbits(np.frombuffer("".join(bits).encode(), np.uint8) & 1).tobytes())
 
 
+def check_work(values: Sequence[Value], width: int, height: int) -> None:
+    """Refuse regions that would take more than a few seconds to draw."""
+    check_total("brush regions", len(values), _MOST_PIXELS // (width * height))
+    check_total("bytes of brush runs", sum(len(value.rle or ()) for value in values), _MOST_BYTES)
+    touches = [touch for value in values for touch in value.touches]
+    check_total("stroke points", sum(len(t.points) for t in touches) // 2, MAX_STROKE_POINTS)
+    swept = 0.0
+    for touch in touches:
+        points, diameter = touch.in_pixels(width, height)
+        length = sum(map(math.dist, points, points[1:]))
+        swept += (length + diameter * len(points)) * diameter
+    check_total("pixels swept by the brush", int(swept), _MOST_PIXELS)
+
+
 def mask_of(value: Value, width: int, height: int) -> NDArray[np.bool_]:
     """A region's runs, with whatever was painted or erased since they were made."""
     mask = np.zeros(width * height, np.bool_)
@@ -40,13 +57,10 @@ def mask_of(value: Value, width: int, height: int) -> NDArray[np.bool_]:
         mask[run] = True
     if not value.touches:
         return mask.reshape(height, width)
-    check_total("stroke points", sum(len(t.points) for t in value.touches) // 2, MAX_STROKE_POINTS)
     picture = Image.fromarray(mask.reshape(height, width))
     pen = ImageDraw.Draw(picture)
     for touch in value.touches:
-        pairs = zip(touch.points[::2], touch.points[1::2], strict=False)
-        points = [(x * width / 100 - 0.5, y * height / 100 - 0.5) for x, y in pairs]
-        ink, diameter = touch.type != "eraser", max(touch.width * width / 100, 1)
+        (points, diameter), ink = touch.in_pixels(width, height), touch.type != "eraser"
         pen.line(points, ink, round(diameter))
         for point in points:
             pen.circle(point, (diameter - 1) / 2, ink)

@@ -5,6 +5,7 @@ So each prompt is remembered, and counts while the caller's draft has it or has 
 """
 
 import asyncio
+import contextlib
 import hashlib
 import time
 
@@ -13,7 +14,14 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from scribblecut.jobs.ledger import milliseconds
 from scribblecut_gateway.account import Account
 from scribblecut_gateway.web.exchange import invalid
-from scribblecut_gateway.web.label_studio.messages import MOST_REGIONS, Context, Region, Saved, Task
+from scribblecut_gateway.web.label_studio.messages import (
+    MOST_REGIONS,
+    Context,
+    Region,
+    Saved,
+    Task,
+    Value,
+)
 
 _TOOLS = ("brush", "keypoint", "rectangle")
 _UNSAVED_SECONDS = 30  # by when any prompt that stands is in a draft
@@ -47,7 +55,12 @@ def _group(region: Region) -> tuple[str, str | None]:
 def _recall(note: bytes | None, task: Task, fresh: list[Region]) -> tuple[list[Region], bytes]:
     memory, now = _MEMORY.validate_json(note or b"{}"), time.time()
     saves = [s.updated_at for s in (*task.drafts, *task.annotations) if isinstance(s, Saved)]
-    drafted = {str(region.get("id")) for draft in task.drafts for region in draft.result or ()}
+    drafted = {str(entry.get("id")): entry for d in task.drafts for entry in d.result or ()}
+    for id_, seen in memory.items():
+        # A draft saved since has the prompt as it is now, if it was moved or given another label.
+        if id_ in drafted and seen.saves != saves and drafted[id_].get("type") == seen.region.type:
+            with contextlib.suppress(ValidationError):
+                seen.region.value = Value.model_validate(drafted[id_].get("value"))
 
     def stands(seen: _Seen) -> bool:
         unsaved = seen.saves == saves and now - seen.at < _UNSAVED_SECONDS

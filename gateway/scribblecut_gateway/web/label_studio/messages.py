@@ -19,6 +19,12 @@ class Touch(BaseModel):
     points: list[_Percent] = Field(alias="relativePoints", max_length=2 * limits.MAX_STROKE_POINTS)
     width: float = Field(alias="relativeStrokeWidth", ge=0, le=100)
 
+    def in_pixels(self, width: int, height: int) -> tuple[list[tuple[float, float]], float]:
+        """Its points, counted from the middle of the first pixel, and its diameter."""
+        pairs = zip(self.points[::2], self.points[1::2], strict=False)
+        points = [(x * width / 100 - 0.5, y * height / 100 - 0.5) for x, y in pairs]
+        return points, max(self.width * width / 100, 1)
+
 
 class Value(BaseModel):
     """Positions are in percent of the image, and `rotation` is clockwise about x and y."""

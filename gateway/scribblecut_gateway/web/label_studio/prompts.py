@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from scribblecut import wire
 from scribblecut.errors import InvalidPromptError, ScribblecutError
 from scribblecut.formats.arrays import Pixels
 from scribblecut.handles import Handle
-from scribblecut.prompts import Box, Point, as_box, check_strokes, check_total
+from scribblecut.prompts import Box, Point, as_box, check_strokes, check_total, clip_box
 from scribblecut.rasters import read_raster
 from scribblecut.request import Request, check_request
 from scribblecut.v1 import segmentation_pb2 as pb
@@ -21,7 +22,6 @@ from scribblecut_gateway.web.label_studio.config import BACKGROUND, Target
 from scribblecut_gateway.web.label_studio.messages import Region
 
 _MOST_BOXES = 64
-_MOST_BRUSH_PIXELS = 2 * 10**9  # Each region is drawn at the image's size.
 _DIGITS = 6  # A whole pixel, sent as a percentage, comes back as that pixel.
 
 
@@ -50,49 +50,67 @@ def _box(region: Region, size: tuple[int, int]) -> Box:
     return as_box([*corners.min(0).tolist(), *corners.max(0).tolist()])
 
 
-def _scribbles(strokes: list[tuple[int, Region]], size: tuple[int, int]) -> Pixels | None:
-    if not strokes:
+def _scribbles(
+    strokes: list[tuple[int, Region]], excluded: list[Box], size: tuple[int, int]
+) -> Pixels | None:
+    if not strokes and not excluded:
         return None
-    check_total("brush regions", len(strokes), _MOST_BRUSH_PIXELS // (size[0] * size[1]))
+    brush.check_work([region.value for _, region in strokes], *size)
     scribbles = np.zeros(size[::-1], np.uint16)
+    for x0, y0, x1, y1 in (clip_box(box, *size) for box in excluded):
+        scribbles[y0:y1, x0:x1] = BACKGROUND
     for label, region in strokes:
         scribbles[brush.mask_of(region.value, *size)] = label
     return scribbles
 
 
+def _holds(box: Box, point: Point) -> bool:
+    return box[0] <= point[0] < box[2] and box[1] <= point[1] < box[3]
+
+
 def plan_solves(target: Target, regions: list[Region], image: Handle) -> list[Solve]:
     """One for each rectangle, and one for all the labels that have none."""
+    size = image.size
     prompts = [(target.id_of(r.value.label) if r.is_positive else BACKGROUND, r) for r in regions]
-    strokes, clicks, boxes = (
-        [(label, region) for label, region in prompts if region.tool == tool]
-        for tool in ("brush", "keypoint", "rectangle")
-    )
-    check_total("rectangles", len(boxes), _MOST_BOXES)
+    strokes = [(label, r) for label, r in prompts if r.tool == "brush"]
+    clicks = [(label, _point(r, size), r.id) for label, r in prompts if r.tool == "keypoint"]
+    drawn = [(label, r) for label, r in prompts if r.tool == "rectangle"]
+    check_total("rectangles", len(drawn), _MOST_BOXES)
+    boxes = [(label, _box(r, size), r.id) for label, r in drawn if r.value.width * r.value.height]
     shared_out = len(strokes) == len(prompts) and not target.has_background
     marks = Request(
         image,
-        _scribbles(strokes, image.size),
-        tuple(click_strokes([(label, _point(r, image.size)) for label, r in clicks], image.size)),
+        _scribbles(strokes, [box for label, box, _ in boxes if label == BACKGROUND], size),
+        tuple(click_strokes([(label, point) for label, point, _ in clicks], size)),
         background=None if shared_out else BACKGROUND,
     )
-    solves, done = [], {BACKGROUND, *(label for label, _ in boxes)}
-    for label, region in boxes:
-        if label != BACKGROUND:
-            request = replace(marks, box=_box(region, image.size), box_label=label)
-            within = request.box if len(boxes) > 1 else None
-            solves.append(Solve(wire.encode_request(request), {label: region.id}, within))
-    if rest := {label: region.id for label, region in prompts[::-1] if label not in done}:
-        solves.append(Solve(wire.encode_request(marks), dict(sorted(rest.items()))))
+    check_strokes(marks.strokes, *size)
+    objects = [entry for entry in boxes if entry[0] != BACKGROUND]
+    counts = Counter(label for label, _, _ in objects)
+    firsts = {label: region.id for label, region in prompts[::-1]}
+    solves = [
+        Solve(
+            wire.encode_request(replace(marks, box=box, box_label=label)),
+            {label: firsts[label] if counts[label] == 1 else id_},
+            box if counts[label] > 1 else None,
+        )
+        for label, box, id_ in objects
+    ]
+    marked = {k for k, r in prompts if r.tool != "rectangle"} - {BACKGROUND, *counts}
+    if marked:
+        solves.append(Solve(wire.encode_request(marks), {k: firsts[k] for k in sorted(marked)}))
+    # Where rectangles make several objects of a label, the clicks outside them make one more.
+    for label in (label for label, count in counts.items() if count > 1):
+        own = [box for other, box, _ in objects if other == label]
+        apart = [c for c in clicks if c[0] == label and not any(_holds(box, c[1]) for box in own)]
+        if apart:
+            kept = [(k, p) for k, p, id_ in clicks if k != label or (k, p, id_) in apart]
+            request = replace(marks, strokes=tuple(click_strokes(kept, size)))
+            solves.append(Solve(wire.encode_request(request), {label: apart[0][2]}))
     return solves
 
 
 def check_prompts(target: Target, regions: list[Region], image: Handle) -> None:
-    check_strokes(
-        click_strokes(
-            [(0, _point(r, image.size)) for r in regions if r.tool == "keypoint"], image.size
-        ),
-        *image.size,
-    )
     for solve in plan_solves(target, regions, image):
         check_request(wire.decode_request(solve.request, headers_only=True))
 

@@ -4,6 +4,7 @@ import { BACKGROUND } from "./service.js";
 
 export class Labels {
   #rows = new Map();
+  #removed = new Map();
   #list = document.getElementById("labels");
 
   constructor(colours, onRemove) {
@@ -13,9 +14,10 @@ export class Labels {
     this.add(BACKGROUND + 1, "Object");
   }
 
-  // By default, with the lowest id that is free.
-  add(id = this.colours.findIndex((_, n) => n && !this.has(n)), name = `Object ${id - 1}`) {
+  // A removed label keeps its id and its name, since an undo may bring its strokes back.
+  add(id = this.#freeId(), name = this.#removed.get(id) ?? `Object ${id - 1}`) {
     if (id < 0) return;
+    this.#removed.delete(id);
     const row = document.getElementById("label-row").content.firstElementChild.cloneNode(true);
     const [swatch, field, remove] = row.children;
     swatch.style.background = `rgb(${this.colours[id]})`;
@@ -44,7 +46,13 @@ export class Labels {
     return Array.from(this.#rows, ([label, row]) => ({ label, name: row.children[1].value }));
   }
 
+  #freeId() {
+    const unused = this.colours.findIndex((_, id) => id && !this.has(id) && !this.#removed.has(id));
+    return unused < 0 ? (this.#removed.keys().next().value ?? -1) : unused;
+  }
+
   #remove(id) {
+    this.#removed.set(id, this.#rows.get(id).children[1].value);
     this.#rows.get(id).remove();
     this.#rows.delete(id);
     if (this.chosen === id) this.choose([...this.#rows.keys()].at(-1));

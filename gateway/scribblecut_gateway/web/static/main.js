@@ -4,7 +4,7 @@ import { listen } from "./gestures.js";
 import { Labels } from "./labels.js";
 import { doubtLayer, labelLayer } from "./layers.js";
 import { Picture } from "./picture.js";
-import { boxBetween, erase, marksImage } from "./prompts.js";
+import { boxBetween, erase, marksImage, without } from "./prompts.js";
 import { BACKGROUND, Service } from "./service.js";
 import { Session } from "./session.js";
 import { Stage } from "./stage.js";
@@ -34,7 +34,7 @@ const colours = options.colours.map(([r, g, b]) =>
 const state = { picture: null, prompts: [], past: [], future: [], tool: "brush", panning: false };
 const shown = { result: null, labels: null, doubt: null, draft: null, hover: null, askedAt: 0 };
 
-const labels = new Labels(colours, (id) => change(state.prompts.filter((p) => p.label !== id)));
+const labels = new Labels(colours, (id) => change(without(state.prompts, id)));
 const method = () => options.methods[$("method").selectedIndex];
 const tool = () => (state.panning ? "pan" : state.tool);
 // The slider is for an image of up to 1,000 pixels a side, and grows with a larger one.
@@ -126,6 +126,7 @@ function open(file) {
     const picture = await Picture.open(service, file, state.picture).finally(() => (main.ariaBusy = false));
     Object.assign(state, { picture, prompts: [], past: [], future: [] });
     $("file-name").textContent = `${picture.name} · ${picture.width} × ${picture.height}`;
+    shown.draft = null;
     stage.fit();
     show(null);
     solve();

@@ -12,10 +12,11 @@ export class Picture {
     picture.#service = service;
     picture.#file = file;
     const { width, height } = picture;
-    let bitmap = await createImageBitmap(file).catch(() => null);
+    let bitmap = picture.browsersShow && (await createImageBitmap(file).catch(() => null));
     if (bitmap?.width !== width || bitmap?.height !== height) bitmap = await createImageBitmap(await picture.#asPng());
     picture.layer = Object.assign(document.createElement("canvas"), { width, height });
-    picture.layer.getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
+    picture.layer.getContext("2d").drawImage(bitmap, 0, 0);
+    bitmap.close();
     return picture;
   }
 

@@ -30,11 +30,21 @@ export function boxBetween([ax, ay], [bx, by], { width, height }) {
 // A box replaces any earlier one.
 export const standing = (prompts) => prompts.filter((p) => !p.box || p === prompts.findLast((q) => q.box));
 
+// If the label has the box, those that it replaced go too.
+export const without = (prompts, label) =>
+  (prompts.findLast((p) => p.box)?.label === label ? standing(prompts) : prompts).filter((p) => p.label !== label);
+
 // What is left where the eraser has been: parts of strokes, and a box whose outline it missed.
 export function erase(prompts, eraser, picture) {
   const step = Math.max(eraser.diameter / 4, 1);
-  const path = along(eraser.points, step);
-  const near = (point, width) => path.some((other) => distance(point, other) <= (eraser.diameter + width) / 2);
+  // The eraser's points by square of a grid, so that a point is compared only with those around it.
+  const side = prompts.reduce((widest, { diameter = 2 }) => Math.max(widest, diameter), 2) + eraser.diameter;
+  const square = (x, y) => Math.floor(y / side) * 1e6 + Math.floor(x / side);
+  const squares = Map.groupBy(along(eraser.points, step), (point) => square(...point));
+  const near = ([x, y], width, reach = (eraser.diameter + width) / 2) =>
+    [[-reach, -reach], [reach, -reach], [-reach, reach], [reach, reach]].some(([across, down]) =>
+      squares.get(square(x + across, y + down))?.some((other) => distance([x, y], other) <= reach),
+    );
   const box = prompts.findLast((prompt) => prompt.box)?.box;
   const outline = box && [[box.x0, box.y0], [box.x1, box.y0], [box.x1, box.y1], [box.x0, box.y1], [box.x0, box.y0]];
   const boxGoes = box && along(outline, step).some((point) => near(point, 2));
