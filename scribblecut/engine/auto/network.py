@@ -8,17 +8,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 
 from scribblecut.engine.backends import Backend
+from scribblecut.engine.backends.cpu import lanes_fill_one_register
 from scribblecut.engine.grid import Grid, cell
 from scribblecut.engine.language import Array, index, parent, real, strided, where
 
 LEVELS = 4
 MULTIPLE = 2 ** (LEVELS - 1)
 # Eight sums stay in registers only where one register holds all the lanes. Both give the same.
-GROUP = 8 if get_host_cpu_features().get("avx512f") else 4
+GROUP = 8 if lanes_fill_one_register() else 4
 
 
 def convolve(

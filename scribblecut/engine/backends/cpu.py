@@ -9,6 +9,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 
 from scribblecut.engine.backends import Alternation, lanes
@@ -78,6 +79,12 @@ def compile_loop(loop: Callable[..., None], *kernels: Kernel) -> Any:
     # Numba names its cache files by this, and would not notice a change in another module.
     bound.__qualname__ = "_".join([*(kernel.__name__ for kernel in kernels), _sources_digest()])
     return jit(bound, **_OPTIONS)
+
+
+def lanes_fill_one_register() -> bool:
+    """For the processor that Numba compiles for, which may not be this one."""
+    _, name, features = cpu_target.target_context.codegen().magic_tuple()
+    return "+avx512f" in features or name == "x86-64-v4"
 
 
 def jit(function: Any, **options: object) -> Any:
