@@ -6,7 +6,7 @@
 {{- $url := required "keda.prometheusUrl is empty; give the address of your Prometheus" .Values.keda.prometheusUrl }}
 {{- range $device, $pool := .Values.workers }}
 {{- if $pool.replicas }}
-{{- $series := printf `{namespace="%s",service="%s-gateway",device="%s"}` $.Release.Namespace $name $device }}
+{{- $series := printf `namespace="%s",service="%s-gateway",device="%s"` $.Release.Namespace $name $device }}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -26,8 +26,8 @@ spec:
       metadata:
         serverAddress: {{ quote $url }}
         query: >-
-          sum(max by (kind) (scribblecut_jobs_waiting{{ $series }}))
-          + max(scribblecut_batch_items_waiting{{ $series }})
+          sum(max by (kind) (scribblecut_jobs_waiting{ {{- $series }},kind!="items"}))
+          + max(scribblecut_batch_items_waiting{ {{- $series -}} })
         threshold: {{ quote $.Values.keda.backlogPerWorker }}
         ignoreNullValues: "false"
     # A pool that keeps up has no backlog, and would be shrunk until it had one again.
@@ -35,7 +35,7 @@ spec:
       name: busy
       metadata:
         serverAddress: {{ quote $url }}
-        query: avg_over_time(max(scribblecut_workers_busy{{ $series }})[2m:5s])
+        query: avg_over_time(max(scribblecut_workers_busy{ {{- $series -}} })[2m:5s])
         threshold: {{ quote $.Values.keda.busyShare }}
         ignoreNullValues: "false"
 {{- end }}
