@@ -8,15 +8,15 @@ BIN := .venv/bin
 # Without bytecode, and where Python may not write it, every process takes seconds to start.
 SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --compile-bytecode
 
-.PHONY: help demo test test-s3 test-label-studio chromium node lint format proto wheel fit cross-validate install install-bench redis torch
+.PHONY: help demo test test-s3 test-label-studio chromium node prometheus lint format proto wheel fit cross-validate install install-bench redis torch
 
 help:  ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{printf "%-14s %s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F '|' '{printf "%-14s %s\n", $$1, $$2}'
 
 demo: install redis  ## Start the service, segment the sample through gRPC, write a picture, stop
 	$(BIN)/python -m loadtest.demo
 
-test: lint redis chromium node build/sdks  ## Lint, check types and run every test
+test: lint redis chromium node prometheus build/sdks  ## Lint, check types and run every test
 	$(BIN)/pytest
 
 test-s3: install redis  ## Test batches against a real S3 server: rclone's, from conda-forge
@@ -70,6 +70,9 @@ chromium:
 	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null \
 		|| .ci/install-package chromium
 
+prometheus:
+	@command -v promtool >/dev/null || .ci/install-package prometheus
+
 node:
 	@command -v npm >/dev/null || .ci/install-package node
 	@test -d docs/node/node_modules || npm install --prefix docs/node --no-audit --no-fund --no-package-lock
@@ -85,3 +88,5 @@ $(UV):
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || .ci/install-package venv
 	$(PYTHON) -m venv --clear .tools
 	.tools/bin/python -m pip install --quiet uv==$(UV_VERSION)
+
+include deploy/checks.mk

@@ -2,10 +2,8 @@
 
 .PHONY: test-deploy test-hosts
 
-test-deploy: install redis build/deploy-linters build/deploy-programs  ## Lint the image, Compose and Helm, and run what they render
-	@command -v prometheus >/dev/null || test -x build/prometheus/bin/prometheus \
-		|| micromamba create --quiet --yes --prefix "$(CURDIR)/build/prometheus" -c conda-forge prometheus
-	PATH="$(abspath $(dir $(UV))):$$PATH:$(CURDIR)/build/prometheus/bin" \
+test-deploy: install redis prometheus build/deploy-linters build/deploy-programs  ## Lint the image, Compose and Helm, and run what they render
+	PATH="$(abspath $(dir $(UV))):$$PATH" \
 		$(BIN)/pytest tests/deploy/manifests_check.py tests/deploy/live_check.py
 
 test-hosts: install redis  ## Cut a worker off and bring it back, in network namespaces

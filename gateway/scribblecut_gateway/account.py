@@ -56,6 +56,10 @@ class Account:
             await self.run(operation, trial=True, **arguments)
         return await self.run(operation, staged, **arguments)
 
+    def forget(self, job_id: str) -> None:
+        """Drop an ended job soon, together with others. If this is missed, it expires."""
+        self.store.answered.append(self._own(job_id))
+
     def watching(self, job_id: str) -> contextlib.AbstractContextManager[asyncio.Queue[bytes]]:
         return self.store.watching(self._own(job_id))
 

@@ -12,14 +12,13 @@ from scribblecut.errors import ScribblecutError
 from scribblecut.request import check_request, check_settings
 from scribblecut.statuses import encode_error
 from scribblecut.v1 import segmentation_pb2 as pb
-from scribblecut_gateway.jobs import in_background, plan_for
+from scribblecut_gateway.jobs import QUICK_BYTES, in_background, plan_for
 from scribblecut_gateway.sessions import Change, HeldSession
 
 Send = Callable[[pb.EditResponse, list[float]], Awaitable[None]]  # and how long each edit took
 
 _MOST_WAITING = 64  # edits, and
 _MOST_WAITING_BYTES = 2**20  # their bytes, from which the stream is not read until some are done
-_QUICK_BYTES = 2048  # Strokes of up to this size are checked without a thread.
 _LAST_NUMBER = 2**31 - 1
 # These are an edit's own fault. Of edits solved together, each is then tried alone.
 _REFUSALS = (errors.InvalidPromptError, errors.LimitExceededError)
@@ -102,7 +101,7 @@ class EditStream:
             check_request(wire.decode_edit(self._session.settings, edit.add, headers_only=True))
 
         try:
-            if edit.add.HasField("scribbles") or edit.ByteSize() > _QUICK_BYTES:
+            if edit.add.HasField("scribbles") or edit.ByteSize() > QUICK_BYTES:
                 await asyncio.to_thread(check)
             elif edit.HasField("add"):
                 check()

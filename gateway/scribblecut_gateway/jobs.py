@@ -17,6 +17,8 @@ from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut_gateway.account import Account
 
 _UNCOLLECTED_SECONDS = 60  # for the outcome of a call whose gateway has died
+QUICK_BYTES = 2048  # Strokes of up to this size are checked without a thread.
+_SMALL_BYTES = 2**15
 _LONGEST_KEY = 256
 _LONGEST_DEADLINE_SECONDS = 365 * 24 * 3600
 _CLEAN_UPS: set[asyncio.Task[None]] = set()
@@ -68,8 +70,12 @@ async def _accept(
     account: Account, message: pb.SegmentRequest, seconds: float | None, **arguments: Any
 ) -> None:
     with account.store.quotas.arriving(account.caller) as hold:
-        hold(message.ByteSize())
-        plan, stored = await asyncio.to_thread(_check, message)
+        hold(size := message.ByteSize())
+        # With no file to open and few points, a thread would cost more than the check.
+        quick = (
+            size <= QUICK_BYTES and message.image.handle and not message.prompts.scribbles.encoded
+        )
+        plan, stored = _check(message) if quick else await asyncio.to_thread(_check, message)
         await account.admit(
             "accept",
             {"request": stored},
@@ -89,7 +95,11 @@ async def segment(account: Account, message: pb.SegmentRequest) -> pb.SegmentRes
         except ScribblecutError:
             afterwards.pop_all()
             raise
-        return await account.result_of(job_id, news)
+        result = await account.result_of(job_id, news)
+        if result.ByteSize() <= _SMALL_BYTES:  # A larger one is worth a call of its own.
+            afterwards.pop_all()
+            account.forget(job_id)
+        return result
 
 
 def _fingerprint(message: pb.SegmentRequest) -> str:

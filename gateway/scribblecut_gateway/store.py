@@ -9,7 +9,7 @@ from typing import Any
 
 from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
-from redis.exceptions import OutOfMemoryError
+from redis.exceptions import NoScriptError, OutOfMemoryError
 
 from scribblecut import logs
 from scribblecut.errors import OverloadedError, ServiceUnavailableError
@@ -38,6 +38,7 @@ class Store:
             )
         )
         self.census: Census | None = None  # by the last survey, if Redis answered
+        self.answered: list[str] = []  # calls whose jobs the next reaping drops
         self._watchers: dict[str, list[asyncio.Queue[bytes]]] = {}
 
     async def close(self) -> None:
@@ -115,10 +116,12 @@ class Store:
 
     async def reap(self) -> list[str]:
         """Requeue or fail what is overdue, and drop what has expired. Returns the ids it sent."""
+        answered, self.answered = self.answered, []
         sent = await self.run(
             "reap",
             {},
             0,
+            answered=answered,
             devices=QUEUES,
             longest_resend=milliseconds(self.policy.longest_resend_seconds),
             worker_wait=milliseconds(self.policy.worker_wait_seconds),
@@ -138,7 +141,11 @@ class Store:
         give_up = time.monotonic() + patience
         while True:
             try:
-                return await build().execute()
+                try:
+                    return await build().execute()
+                except NoScriptError:
+                    await self._redis.script_load(ledger.SCRIPT)
+                    return await build().execute()
             except OutOfMemoryError:
                 raise OverloadedError("Redis is full; try again in 5 s", 5) from None
             except (RedisError, OSError) as error:

@@ -1,5 +1,6 @@
 """The processes of a stack that we started, by role. Linux only."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -35,3 +36,11 @@ def in_role(ancestor: int, role: str) -> list[int]:
 def mebibytes(pid: int, field: str = "VmRSS") -> float:
     """`VmRSS` is the memory that a process has now, and `VmHWM` the most that it has had."""
     return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of a process and its children that live."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    own = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return own + sum(cpu_seconds(int(child)) for child in children)

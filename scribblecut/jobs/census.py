@@ -5,10 +5,10 @@ from typing import Any
 from pydantic import BaseModel
 from redis import Redis
 
-from scribblecut.jobs.ledger import CONNECTION_OPTIONS, command
+from scribblecut.jobs.ledger import CONNECTION_OPTIONS, SCRIPT, command
 from scribblecut.jobs.routing import QUEUES
 
-COMMAND = command("census", {}, devices=QUEUES)
+COMMAND = ("EVAL", SCRIPT, *command("census", {}, devices=QUEUES)[2:])  # It needs no second try.
 
 
 class Worker(BaseModel):

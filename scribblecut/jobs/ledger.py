@@ -5,6 +5,7 @@ truth. A job runs under a lease, only its latest attempt may commit, and the rea
 whatever is overdue. The transitions are in lua/. This module is what every role needs to run them.
 """
 
+import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -42,8 +43,8 @@ _LINES = (
     for part in _PARTS
     for line in files(__package__).joinpath(f"lua/{part}.lua").read_bytes().splitlines()
 )
-# Sent with every call, which needs no care after a restart, so it goes without its comments.
-_SCRIPT = b"\n".join(line for line in _LINES if not line.startswith(b"--"))
+SCRIPT = b"\n".join(line for line in _LINES if not line.startswith(b"--"))
+_DIGEST = hashlib.sha1(SCRIPT, usedforsecurity=False).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,13 @@ def milliseconds(seconds: float) -> int:
 
 
 def command(operation: str, staged: Mapping[str, bytes], **arguments: Any) -> tuple[Any, ...]:
-    """The Redis command for an operation. An argument that is None is left out."""
+    """The Redis command for an operation. An argument that is None is left out.
+
+    A Redis that has restarted answers NOSCRIPT, and must be given `SCRIPT` first.
+    """
     given = {name: value for name, value in arguments.items() if value is not None}
     given |= {"format": FORMAT, "staged": list(staged)}
-    return "EVAL", _SCRIPT, 0, PREFIX, operation, json.dumps(given)
+    return "EVALSHA", _DIGEST, 0, PREFIX, operation, json.dumps(given)
 
 
 def transaction(redis: Any, operation: str, staged: Mapping[str, bytes], **arguments: Any) -> Any:

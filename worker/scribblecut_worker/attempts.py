@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from redis import Redis
-from redis.exceptions import OutOfMemoryError
+from redis.exceptions import NoScriptError, OutOfMemoryError
 
 from scribblecut.errors import ScribblecutError
 from scribblecut.jobs import ledger
@@ -62,12 +62,10 @@ class Attempts:
     def claim(self, job_id: str) -> Claim | None:
         """Start an attempt. None if the job does not wait for this device, as for a duplicate."""
         token = secrets.token_hex(8)
-
-        def ask() -> Any:
-            both = self._pipeline("claim", {}, id=job_id, token=token)
-            return both.get(f"{ledger.PREFIX}request:{job_id}").execute()
-
-        granted, request = _patiently(ask)
+        request_key = f"{ledger.PREFIX}request:{job_id}"
+        granted, request = _patiently(
+            lambda: self._run("claim", {}, request_key, id=job_id, token=token)
+        )
         if granted is None or request is None:
             return None
         caller, waited, trace, image, step, batch = granted
@@ -83,7 +81,7 @@ class Attempts:
     def has_lost(self, claim: Claim) -> bool:
         """Whether the job has ended or gone to another attempt. While Redis is away it has not."""
         try:
-            return not self._pipeline("holds", {}, id=claim.job_id, token=claim.token).execute()[-1]
+            return not self._run("holds", {}, id=claim.job_id, token=claim.token)[-1]
         except ledger.OUTAGES:
             return False
 
@@ -102,12 +100,24 @@ class Attempts:
         """Count as alive, renew the leases on these jobs, and return those that are not held."""
         arguments = {"ids": list(job_ids), "longest_solve": milliseconds(solve_seconds)}
         arguments |= {"beat": milliseconds(self.beat_seconds), "address": self.metrics_address}
-        lost = self._pipeline("heartbeat", {}, leaving=leaving, **arguments).execute()[-1]
+        lost = self._run("heartbeat", {}, None, leaving=leaving, **arguments)[-1]
         return {job_id.decode() for job_id in lost}
 
     def _end(self, operation: str, claim: Claim, staged: Mapping[str, bytes], **more: Any) -> bool:
         more |= {"id": claim.job_id, "token": claim.token}
-        return bool(_patiently(lambda: self._pipeline(operation, staged, **more).execute()[-1]))
+        return bool(_patiently(lambda: self._run(operation, staged, **more)[-1]))
 
-    def _pipeline(self, operation: str, staged: Mapping[str, bytes], **arguments: Any) -> Any:
-        return ledger.transaction(self._redis, operation, staged, **self._always, **arguments)
+    def _run(
+        self, operation: str, staged: Mapping[str, bytes], also: str | None = None, **arguments: Any
+    ) -> Any:
+        """The replies. The value of the key `also` comes after the operation's."""
+
+        def send() -> Any:
+            sent = ledger.transaction(self._redis, operation, staged, **self._always, **arguments)
+            return (sent.get(also) if also else sent).execute()
+
+        try:
+            return send()
+        except NoScriptError:
+            self._redis.script_load(ledger.SCRIPT)
+            return send()

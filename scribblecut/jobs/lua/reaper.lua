@@ -69,6 +69,10 @@ function operations.reap()
     if not fail_if_late(job) and resend(job) then sent[#sent + 1] = job.id end
   end
 
+  for _, id in ipairs(args.answered) do
+    local job = read('job', id)
+    if job then drop(job) end
+  end
   -- After an outage the workers get a lease's time to show that they are alive.
   if now - (redis.call('HGET', key('pulse'), 'reaped') or now) > GAP then
     redis.call('HSET', key('pulse'), 'grace', now + args.lease)
