@@ -8,7 +8,7 @@ BIN := .venv/bin
 # Without bytecode, and where Python may not write it, every process takes seconds to start.
 SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --compile-bytecode
 
-.PHONY: help demo test test-s3 test-label-studio chromium node prometheus lint format proto wheel fit cross-validate install install-bench redis torch
+.PHONY: help demo test test-s3 test-learned test-label-studio chromium node prometheus lint format proto wheel fit cross-validate install install-bench redis torch
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F '|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -23,6 +23,9 @@ test-s3: install redis  ## Test batches against a real S3 server: rclone's, from
 	@command -v rclone >/dev/null || test -x build/rclone/bin/rclone \
 		|| micromamba create --quiet --yes --prefix "$(CURDIR)/build/rclone" -c conda-forge rclone
 	PATH="$(CURDIR)/build/rclone/bin:$$PATH" $(BIN)/pytest tests/bulk/s3_check.py
+
+test-learned: torch redis chromium  ## Test the method learned, with its real models
+	$(BIN)/pytest tests/learned/*_check.py
 
 test-label-studio: install redis chromium build/sdks build/label-studio  ## Annotate in a real Label Studio
 	$(BIN)/pytest tests/gateway/label_studio_check.py
@@ -58,9 +61,11 @@ install: $(UV)  ## Install the locked packages in .venv/
 install-bench: $(UV)  ## The same, with the peers that the benchmarks run
 	$(SYNC) --group bench
 
-# Only fitting needs PyTorch, so it is not in the lock file.
+# The locked PyTorch may be a CUDA build of some gigabytes, so pip chooses one for this machine.
 torch: install-bench
 	.tools/bin/python -m pip --python $(BIN)/python install --quiet torch==2.13.0
+	$(UV) export --locked --no-dev --extra learned --prune torch --no-emit-project --no-hashes \
+		| $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -r -
 
 redis:
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null \

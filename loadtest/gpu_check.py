@@ -27,7 +27,9 @@ from PIL import Image  # noqa: E402
 import scribblecut  # noqa: E402
 from loadtest.cases import dice, load_cases  # noqa: E402
 from loadtest.timing import table, timed  # noqa: E402
+from scribblecut.engine.cache import CACHE  # noqa: E402
 from scribblecut.engine.solve import resolve_device  # noqa: E402
+from scribblecut.errors import MethodUnavailableError  # noqa: E402
 from scribblecut.methods import METHODS  # noqa: E402
 
 SAMPLE = ROOT / "scribblecut/sample"
@@ -125,6 +127,26 @@ def check_worker(methods: list[str], device: str) -> bool:
     return passed
 
 
+def check_learned(device: str) -> bool:
+    """The CPU runs the models in 8 bits, so the two agree only nearly."""
+
+    def run(where: str) -> np.ndarray:
+        return scribblecut.segment(
+            SAMPLE / "coffee.jpg", SAMPLE / "strokes.png", method="learned", device=where
+        ).labels
+
+    try:
+        first = run(device)
+    except MethodUnavailableError as error:
+        print(f"learned is not checked: {error}")
+        return True
+    CACHE.clear()
+    again, ms = timed(run, device)
+    agreement, repeats = (first == run("cpu")).mean(), np.array_equal(first, again)
+    print(f"learned: {ms:.0f} ms, {agreement:.2%} of labels as on the CPU, repeats: {repeats}")
+    return repeats and agreement > 0.98
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -144,7 +166,7 @@ def main() -> int:
 
         print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), "CuPy", cupy.__version__)
 
-    methods = [name for name, method in METHODS.items() if method.runs_on_gpu]
+    methods = [name for name, method in METHODS.items() if method.runs_on_gpu and not method.extra]
     passed = True
     for method in methods:
         rows = list(engine_rows(method, device, options.cases, SECONDS_FOR_CASES / len(methods)))
@@ -156,6 +178,7 @@ def main() -> int:
         print(
             table((method, "labels as on the CPU", f"{device} ms", "CPU ms", ""), cells), flush=True
         )
+    passed &= check_learned(device)
     return 0 if check_worker(methods, device) and passed else 1
 
 

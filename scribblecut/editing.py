@@ -31,6 +31,7 @@ class Step:
     background: int | None
     box: Box | None
     box_label: int
+    method: str
 
 
 def edit(
@@ -54,8 +55,12 @@ def edit(
         request = replace(request, background=before.background)
     marks, ids = assign_roles(request, *painting)
 
+    if request.parameters.get("auto_while_encoding"):
+        solver = solver.or_stand_in()
+    # The labels of a stand-in are not worth correcting.
+    afresh = boxed or (before and before.method == "auto" != solver.method)
     last = None
-    if before and not boxed and set(before.ids) <= set(ids) and len(before.ids) > 1:
+    if before and not afresh and set(before.ids) <= set(ids) and len(before.ids) > 1:
         numbers = np.searchsorted(ids, before.labels[0]).astype(np.uint8)
         last = numbers.repeat(before.labels[1]).reshape(height, width)
     result = solve_marks(solver, request, marks, ids, start, last)
@@ -67,5 +72,6 @@ def edit(
         background=result.background,
         box=request.box,
         box_label=request.box_label,
+        method=result.method,
     )
     return step, result

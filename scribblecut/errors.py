@@ -78,6 +78,12 @@ class DeviceUnavailableError(ScribblecutError):
     reason = "DEVICE_UNAVAILABLE"
 
 
+class MethodUnavailableError(ScribblecutError):
+    """The method needs an extra that is not installed, its models, or a worker that has them."""
+
+    reason = "METHOD_UNAVAILABLE"
+
+
 class ServiceUnavailableError(ScribblecutError):
     """The gateway, its Redis or a worker for the job is not there. A later call may succeed."""
 

@@ -19,8 +19,8 @@ from scribblecut.result import Result
 class Session:
     """One image and the prompts so far. Use it from one thread at a time.
 
-    With `auto`, what depends on the image alone is computed once, and each addition corrects the
-    last labels around its own marks. The other methods solve all the prompts afresh.
+    With `auto` and `learned`, what depends on the image alone is computed once, and each addition
+    corrects the last labels around its own marks. The other methods solve all the prompts afresh.
 
     `scribblecut.segment` explains the arguments. The image is copied.
     """
@@ -38,6 +38,7 @@ class Session:
         background = None if background is None else as_label_id("background", background)
         self._image = np.array(read_image(load_image(image)))
         self._solver = Solver(self._image, method, device)
+        self._solver.prepare()
         self._settings: dict[str, Any] = {"background": background, "method": method, **parameters}
         self._steps: list[tuple[Step, Result]] = []  # Each result is without its arrays.
 

@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from redis.connection import parse_url
 
 from scribblecut.errors import SetupError
+from scribblecut.methods import METHODS
 
 _PREFIX = "SCRIBBLECUT_"
 _YEAR = 365 * 24 * 3600
@@ -48,6 +49,9 @@ class Settings(BaseSettings):
     tls_key: Path | None = None
     tls_client_ca: Path | None = None
     storage_roots: str = ""
+    default_method: str = "auto"
+    learned: bool = False
+    models_dir: Path | None = None
     warm_up: bool = True
     max_calls: int = Field(64, ge=1, le=10**9)
     max_jobs: int = Field(10_000, ge=1, le=10**9)
@@ -75,6 +79,18 @@ class Settings(BaseSettings):
     @classmethod
     def _upper_case(cls, level: str) -> str:
         return level.upper()
+
+    @field_validator("default_method")
+    @classmethod
+    def _check_method(cls, method: str) -> str:
+        if method not in METHODS:
+            raise ValueError(f"choose from {', '.join(METHODS)}")
+        return method
+
+    @property
+    def has_learned(self) -> bool:
+        """Whether workers load that method."""
+        return self.learned or self.default_method == "learned"
 
     def required_redis_url(self) -> str:
         """The URL, for a role that starts no Redis of its own."""

@@ -23,6 +23,7 @@ CODES: dict[type[ScribblecutError], tuple[grpc.StatusCode, int]] = {
     errors.ConflictError: (grpc.StatusCode.ABORTED, 409),
     errors.OverloadedError: (grpc.StatusCode.RESOURCE_EXHAUSTED, 429),
     errors.DeviceUnavailableError: (grpc.StatusCode.FAILED_PRECONDITION, 503),
+    errors.MethodUnavailableError: (grpc.StatusCode.FAILED_PRECONDITION, 503),
     errors.ServiceUnavailableError: (grpc.StatusCode.UNAVAILABLE, 503),
     errors.GatewayGoneError: (grpc.StatusCode.UNAVAILABLE, 503),
     errors.DeadlineExceededError: (grpc.StatusCode.DEADLINE_EXCEEDED, 504),

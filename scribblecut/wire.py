@@ -44,11 +44,15 @@ def check_bytes(size: int) -> None:
         )
 
 
+def method_number(method: str) -> pb.Method.ValueType:
+    return pb.Method.Value(_enum_name("METHOD", method))
+
+
 def write_choices(
     message: _Choices, method: str, device: str, parameters: Mapping[str, float]
 ) -> None:
     checked = check_method(method, device, parameters)
-    message.method = pb.Method.Value(_enum_name("METHOD", method))
+    message.method = method_number(method)
     message.device = pb.Device.Value(_enum_name("DEVICE", device))
     for name in parameters:
         setattr(message.parameters, name, getattr(checked, name))
@@ -71,12 +75,14 @@ def read_formats(exports: pb.Exports) -> list[str]:
     return list(exports.formats)
 
 
-def encode_request(request: Request) -> pb.SegmentRequest:
-    """The message for a request that has passed `check_request`."""
+def encode_request(request: Request, *, default_method: bool = False) -> pb.SegmentRequest:
+    """The message for a checked request. With `default_method`, the gateway chooses the method."""
     sources = (request.image, request.scribbles)
     check_bytes(sum(map(count_bytes, sources)))
     message = pb.SegmentRequest(labels_as_runs=True)
     write_choices(message, request.method, request.device, request.parameters)
+    if default_method:
+        message.ClearField("method")
     write_image(message.image, request.image)
     write_prompts(message.prompts, request)
     return message

@@ -46,9 +46,11 @@ def test_the_service_gives_the_result_of_a_call_in_process(client, arguments, op
 def test_the_client_takes_the_arguments_of_a_call_in_process():
     with scribblecut.Client() as client:
         remote, local = map(inspect.signature, (client.segment, scribblecut.segment))
-    assert [(p.name, p.kind, p.default) for p in remote.parameters.values()] == [
-        (p.name, p.kind, p.default) for p in local.parameters.values()
-    ]
+    theirs, ours = (
+        [(p.name, p.kind, p.default) for p in s.parameters.values()] for s in (remote, local)
+    )
+    # With no method, the gateway chooses.
+    assert theirs == [(n, kind, None if n == "method" else default) for n, kind, default in ours]
 
 
 def test_messages_pass_grpcs_default_limit_both_ways(client):

@@ -9,12 +9,12 @@ from pycocotools import mask as coco_mask
 import scribblecut
 from scribblecut import Stroke, errors, sample
 from scribblecut.engine.cache import CACHE
-from scribblecut.methods import METHODS
+from scribblecut.methods import BUILT_IN
 from tests.pictures import encode, png_chunk, square_on_ground
 
 IMAGE, SQUARE = square_on_ground()
 DOTS = [Stroke(3, [(5, 5)], 1), Stroke(200, [(32, 24)], 1)]
-each_method = pytest.mark.parametrize("method", METHODS)
+each_method = pytest.mark.parametrize("method", BUILT_IN)
 
 
 @each_method

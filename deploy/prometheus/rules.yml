@@ -13,7 +13,7 @@ groups:
         expr: max by (device, kind) (scribblecut_oldest_job_age_seconds)
       - record: service:scribblecut_errors:ratio_rate5m
         expr: |
-          sum(rate(scribblecut_requests_total{outcome=~"INTERNAL|JOB_FAILED|SERVICE_UNAVAILABLE|DEVICE_UNAVAILABLE|DEADLINE_EXCEEDED|OVERLOADED"}[5m]))
+          sum(rate(scribblecut_requests_total{outcome=~"INTERNAL|JOB_FAILED|SERVICE_UNAVAILABLE|DEVICE_UNAVAILABLE|METHOD_UNAVAILABLE|DEADLINE_EXCEEDED|OVERLOADED"}[5m]))
           / sum(rate(scribblecut_requests_total[5m]))
       - record: call:scribblecut_slow:ratio_rate5m
         expr: |
@@ -23,7 +23,7 @@ groups:
           ) / sum by (call) (rate(scribblecut_request_duration_seconds_count{method="auto"}[5m]))
       - record: service:scribblecut_errors:ratio_rate30m
         expr: |
-          sum(rate(scribblecut_requests_total{outcome=~"INTERNAL|JOB_FAILED|SERVICE_UNAVAILABLE|DEVICE_UNAVAILABLE|DEADLINE_EXCEEDED|OVERLOADED"}[30m]))
+          sum(rate(scribblecut_requests_total{outcome=~"INTERNAL|JOB_FAILED|SERVICE_UNAVAILABLE|DEVICE_UNAVAILABLE|METHOD_UNAVAILABLE|DEADLINE_EXCEEDED|OVERLOADED"}[30m]))
           / sum(rate(scribblecut_requests_total[30m]))
       - record: call:scribblecut_slow:ratio_rate30m
         expr: |
@@ -33,7 +33,7 @@ groups:
           ) / sum by (call) (rate(scribblecut_request_duration_seconds_count{method="auto"}[30m]))
       - record: service:scribblecut_errors:ratio_rate1h
         expr: |
-          sum(rate(scribblecut_requests_total{outcome=~"INTERNAL|JOB_FAILED|SERVICE_UNAVAILABLE|DEVICE_UNAVAILABLE|DEADLINE_EXCEEDED|OVERLOADED"}[1h]))
+          sum(rate(scribblecut_requests_total{outcome=~"INTERNAL|JOB_FAILED|SERVICE_UNAVAILABLE|DEVICE_UNAVAILABLE|METHOD_UNAVAILABLE|DEADLINE_EXCEEDED|OVERLOADED"}[1h]))
           / sum(rate(scribblecut_requests_total[1h]))
       - record: call:scribblecut_slow:ratio_rate1h
         expr: |
@@ -43,7 +43,7 @@ groups:
           ) / sum by (call) (rate(scribblecut_request_duration_seconds_count{method="auto"}[1h]))
       - record: service:scribblecut_errors:ratio_rate6h
         expr: |
-          sum(rate(scribblecut_requests_total{outcome=~"INTERNAL|JOB_FAILED|SERVICE_UNAVAILABLE|DEVICE_UNAVAILABLE|DEADLINE_EXCEEDED|OVERLOADED"}[6h]))
+          sum(rate(scribblecut_requests_total{outcome=~"INTERNAL|JOB_FAILED|SERVICE_UNAVAILABLE|DEVICE_UNAVAILABLE|METHOD_UNAVAILABLE|DEADLINE_EXCEEDED|OVERLOADED"}[6h]))
           / sum(rate(scribblecut_requests_total[6h]))
       - record: call:scribblecut_slow:ratio_rate6h
         expr: |
@@ -83,7 +83,11 @@ groups:
           summary: "Callers wait for a {{ $labels.device }} worker"
           runbook: docs/runbook.md#scribblecutcallerswaiting
       - alert: ScribblecutBacklogOld
-        expr: device_kind:scribblecut_oldest_job_age_seconds:max{kind!="calls"} > 900
+        # Most of a batch's items are not yet jobs, and so have no age. None may be ending at all.
+        expr: |
+          device_kind:scribblecut_oldest_job_age_seconds:max{kind!="calls"} > 900
+          or label_replace(max by (device) (min_over_time(scribblecut_batch_items_waiting[15m])) > 0, "kind", "items", "", "")
+            unless on () sum(increase(scribblecut_jobs_ended_total{kind="items"}[15m])) > 0
         for: 5m
         labels:
           severity: ticket

@@ -65,6 +65,10 @@ tests:
     input_series:
       - series: 'scribblecut_oldest_job_age_seconds{device="cpu", kind="jobs"}'
         values: 0+60x30
+      - series: 'scribblecut_batch_items_waiting{device="gpu"}'
+        values: 500x30
+      - series: 'scribblecut_jobs_ended_total{kind="items"}'
+        values: 0 1 2 3x27
     interval: 1m
     alert_rule_test:
       - {eval_time: 15m, alertname: ScribblecutBacklogOld, exp_alerts: []}
@@ -74,6 +78,10 @@ tests:
           - exp_labels: {severity: ticket, device: cpu, kind: jobs}
             exp_annotations:
               summary: Queued jobs have waited 15 minutes
+              runbook: docs/runbook.md#scribblecutbacklogold
+          - exp_labels: {severity: ticket, device: gpu, kind: items}
+            exp_annotations:
+              summary: Queued items have waited 15 minutes
               runbook: docs/runbook.md#scribblecutbacklogold
   - name: ScribblecutNoWorkers
     input_series:

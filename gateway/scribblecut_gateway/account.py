@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from scribblecut import errors, logs
+from scribblecut import errors, logs, wire
 from scribblecut.jobs import causes, ledger
 from scribblecut.statuses import decode_error, encode_error
 from scribblecut.v1 import segmentation_pb2 as pb
@@ -14,7 +14,7 @@ from scribblecut_gateway.store import Store
 
 _PATIENCE_SECONDS = 30.0  # with an absent Redis, for a call that has no deadline
 _POLL_SECONDS = 1.0
-_TRIAL_BYTES = 2**16  # More than this is not sent to Redis until there is room for it.
+_TRIAL_BYTES = 2**18  # More than this is not sent to Redis until there is room for it.
 _LONGEST_ID = 128
 _IDS = ("id", "image", "session")
 _ENDED = (pb.JOB_STATE_SUCCEEDED, pb.JOB_STATE_FAILED, pb.JOB_STATE_CANCELLED)
@@ -55,6 +55,10 @@ class Account:
         if size > _TRIAL_BYTES and operation != "absorb_edit":
             await self.run(operation, trial=True, **arguments)
         return await self.run(operation, staged, **arguments)
+
+    def method(self, named: pb.Method.ValueType) -> pb.Method.ValueType:
+        """The one that a call names, or else the operator's default."""
+        return named or wire.method_number(self.store.settings.default_method)
 
     def forget(self, job_id: str) -> None:
         """Drop an ended job soon, together with others. If this is missed, it expires."""

@@ -23,7 +23,7 @@ SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["BatchService"].full_name
 
 _MOST_FED = 1000
 _POLL_SECONDS = 0.2
-_POLLS = 5  # of one call to collect
+_PAUSES = (0.02, 0.02, 0.03, 0.03, 0.05, 0.05, 0.1, 0.1, 0.2, 0.2, 0.2)  # of one call to collect
 _ENDED = (pb.BATCH_STATE_FINISHED, pb.BATCH_STATE_CANCELLED)
 
 
@@ -52,10 +52,9 @@ class BatchService(Servicer, BatchServiceServicer):
         self, request: pb.CreateBatchRequest, context: Context
     ) -> pb.CreateBatchResponse:
         async with self._account(context) as account:
-            settings, stored = (
-                request.settings,
-                request.settings.SerializeToString(deterministic=True),
-            )
+            settings = request.settings
+            settings.method = account.method(settings.method)
+            stored = settings.SerializeToString(deterministic=True)
             method, device, parameters = wire.read_choices(settings)
             check_method(method, device, parameters)
             if not wire.read_formats(settings.exports):
@@ -129,13 +128,13 @@ class BatchService(Servicer, BatchServiceServicer):
         self, request: pb.CollectBatchRequest, context: Context
     ) -> pb.CollectBatchResponse:
         async with self._account(context) as account:
-            for _ in range(_POLLS):
+            for pause in _PAUSES:
                 described, entries, route = await account.run(
                     "collect_batch", id=request.batch_id, collected=request.collected
                 )
                 if entries or _batch(described).state in _ENDED:
                     break
-                await asyncio.sleep(_POLL_SECONDS)
+                await asyncio.sleep(pause)
             outcomes = (_outcome(entry, route.decode()) for entry in entries)
             return pb.CollectBatchResponse(batch=_batch(described), outcomes=outcomes)
 

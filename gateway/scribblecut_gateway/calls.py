@@ -54,13 +54,14 @@ class Calls:
         return ScribblecutError("the gateway failed; its log has the cause")
 
     async def segment(self, account: Account, request: pb.SegmentRequest) -> pb.SegmentResponse:
-        started = time.perf_counter()
+        started, request.method = time.perf_counter(), account.method(request.method)
         with self._counting("segment", account, request):
             response = await jobs.segment(account, request)
         self.metrics.time_call("segment", response.diagnostics, time.perf_counter() - started)
         return response
 
     async def submit(self, account: Account, submission: pb.SubmitJobRequest) -> pb.Job:
+        submission.request.method = account.method(submission.request.method)
         with self._counting("submit", account, submission.request):
             return await jobs.submit(account, submission)
 
@@ -72,7 +73,11 @@ class Calls:
     ) -> None:
         if (first := await anext(requests, None)) is None:
             raise InvalidParameterError("the stream is empty; send `start` or `resume`")
-        session, opening = await HeldSession.open(account, first)
+        try:
+            session, opening = await HeldSession.open(account, first)
+        except ScribblecutError as error:
+            self._count("session", account, first.start, error.reason, 0)
+            raise
         del first  # It may hold the image.
         await write(opening)
 
@@ -84,7 +89,15 @@ class Calls:
                     self.metrics.time_call("edit", reply.result.diagnostics, seconds)
             await write(reply)
 
-        await EditStream(session, opening.last_edit, send).run(requests, self.stopping)
+        stream, outcome = EditStream(session, opening.last_edit, send), CANCELLED
+        try:
+            await stream.run(requests, self.stopping)
+        except ScribblecutError as error:
+            outcome = error.reason
+            raise
+        finally:
+            for seconds in stream.unanswered():
+                self._count("edit", account, session.settings, outcome, seconds)
 
     @contextmanager
     def _counting(self, call: str, account: Account, request: pb.SegmentRequest) -> Iterator[None]:

@@ -62,6 +62,10 @@ class EditStream:
         if self._ending:
             await self._session.end()
 
+    def unanswered(self) -> list[float]:
+        """How long each edit that is left has waited."""
+        return [perf_counter() - waiting.since for waiting in self._waiting]
+
     async def _idle(self) -> None:
         self._arrived.clear()
         try:
@@ -128,7 +132,7 @@ class EditStream:
             for waiting in self._waiting[: len(edits)]:
                 waiting.alone = True
             return
-        waits = [perf_counter() - waiting.since for waiting in self._waiting[: len(edits)]]
+        waits = self.unanswered()[: len(edits)]
         del self._waiting[: len(edits)]
         self._room.set()
         await self._send(

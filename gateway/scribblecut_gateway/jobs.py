@@ -12,6 +12,7 @@ from scribblecut.errors import InvalidParameterError, ScribblecutError
 from scribblecut.handles import Handle
 from scribblecut.jobs.ledger import milliseconds
 from scribblecut.jobs.routing import choose_route
+from scribblecut.methods import METHODS
 from scribblecut.request import Request, check_request
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut_gateway.account import Account
@@ -19,6 +20,7 @@ from scribblecut_gateway.account import Account
 _UNCOLLECTED_SECONDS = 60  # for the outcome of a call whose gateway has died
 QUICK_BYTES = 2048  # Strokes of up to this size are checked without a thread.
 _SMALL_BYTES = 2**15
+_HINT_SECONDS = 3
 _LONGEST_KEY = 256
 _LONGEST_DEADLINE_SECONDS = 365 * 24 * 3600
 _CLEAN_UPS: set[asyncio.Task[None]] = set()
@@ -100,6 +102,31 @@ async def segment(account: Account, message: pb.SegmentRequest) -> pb.SegmentRes
             afterwards.pop_all()
             account.forget(job_id)
         return result
+
+
+async def prepare(
+    account: Account,
+    handle: str,
+    method: pb.Method.ValueType,
+    device: pb.Device.ValueType = pb.DEVICE_AUTO,
+) -> None:
+    """Have a worker start on an image, if the method has slow work to do. It is only a hint."""
+    message = pb.SegmentRequest(image=pb.Image(handle=handle), method=method, device=device)
+    name = wire.enum_word(message, "method")
+    if name in METHODS and METHODS[name].extra:
+        plan, stored = (
+            Plan(choose_route(name, wire.enum_word(message, "device")), 0),
+            {"request": message.SerializeToString()},
+        )
+        with contextlib.suppress(ScribblecutError):
+            await account.admit(
+                "accept",
+                stored,
+                id=secrets.token_hex(16),
+                image=handle,
+                **plan.for_call()
+                | {"retention": 0, "hint": True, "deadline": milliseconds(_HINT_SECONDS)},
+            )
 
 
 def _fingerprint(message: pb.SegmentRequest) -> str:

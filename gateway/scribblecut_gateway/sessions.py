@@ -13,7 +13,7 @@ from scribblecut.request import check_settings
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.stored_pb2 import StoredEdits, StoredStep
 from scribblecut_gateway.account import Account
-from scribblecut_gateway.jobs import Plan, in_background
+from scribblecut_gateway.jobs import Plan, in_background, prepare
 from scribblecut_gateway.uploads import store_image
 
 
@@ -59,6 +59,7 @@ class HeldSession:
         return session, reply
 
     async def _start(self, start: pb.SegmentRequest) -> None:
+        start.method = self.account.method(start.method)
         request = await asyncio.to_thread(wire.decode_request, start, headers_only=True)
         if request.scribbles is not None or request.strokes or request.box is not None:
             raise InvalidPromptError("`start` has prompts; send them in an `add` after it")
@@ -79,6 +80,7 @@ class HeldSession:
         try:
             settings = {"settings": self.settings.SerializeToString()}
             await self.account.admit("start_session", settings, image=handle, **self._hold)
+            await prepare(self.account, handle, start.method, start.device)
         finally:
             if not start.image.handle:  # The image is the session's own, and goes with it.
                 in_background(self.account, "delete_image", id=handle)

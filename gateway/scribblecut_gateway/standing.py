@@ -83,7 +83,7 @@ def status(census: Census) -> pb.GetStatusResponse:
     for device, pool in sorted(census.devices.items()):
         named: Any = f"DEVICE_{device.upper()}"
         for name, worker in sorted(pool.workers.items()):
-            reply.workers.add(name=name, device=named, busy=worker.busy)
+            reply.workers.add(name=name, device=named, busy=worker.busy, learned=worker.learned)
         for kind in _CLASSES:
             line = pool.lines[kind]
             waiting = pool.items_left if kind == "items" else line.waiting

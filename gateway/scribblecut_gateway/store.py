@@ -16,7 +16,7 @@ from scribblecut.errors import OverloadedError, ServiceUnavailableError
 from scribblecut.jobs import census, ledger
 from scribblecut.jobs.census import Census
 from scribblecut.jobs.ledger import Policy, milliseconds
-from scribblecut.jobs.routing import QUEUES
+from scribblecut.jobs.routing import POOLS
 from scribblecut.settings import Settings
 from scribblecut_gateway.quotas import Quotas
 
@@ -122,7 +122,7 @@ class Store:
             {},
             0,
             answered=answered,
-            devices=QUEUES,
+            devices=POOLS,
             longest_resend=milliseconds(self.policy.longest_resend_seconds),
             worker_wait=milliseconds(self.policy.worker_wait_seconds),
             max_attempts=self.policy.max_attempts,

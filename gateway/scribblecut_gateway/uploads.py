@@ -10,15 +10,16 @@ from scribblecut.jobs.ledger import milliseconds
 from scribblecut.request import size_of
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut_gateway.account import Account
+from scribblecut_gateway.jobs import prepare
 
 
 async def upload(account: Account, pieces: AsyncIterable[pb.UploadImageRequest]) -> Handle:
-    image, data = pb.Image(), bytearray()
+    image, data, method = pb.Image(), bytearray(), pb.METHOD_UNSPECIFIED
     with account.store.quotas.arriving(account.caller) as hold:
         async for request in pieces:
             piece, form = request.piece, image.WhichOneof("source")
             if form is None:
-                image = piece
+                image, method = piece, request.method
             elif piece.WhichOneof("source") != form:
                 raise InvalidImageError(f"the first piece has image.{form}; so must every other")
             wire.check_bytes(len(data) + piece.ByteSize())
@@ -30,7 +31,9 @@ async def upload(account: Account, pieces: AsyncIterable[pb.UploadImageRequest])
         elif image.HasField("encoded"):
             image.encoded = bytes(data)
         del data
-        return await store_image(account, image)
+        handle = await store_image(account, image)
+    await prepare(account, handle.name, account.method(method))
+    return handle
 
 
 def _check(image: pb.Image) -> tuple[Handle, bytes]:

@@ -15,12 +15,13 @@ from loadtest.stack import Stack, running_stack, started
 from loadtest.timing import table, timed
 from scribblecut import Stroke
 from scribblecut.formats.catalogue import FORMATS
-from scribblecut.methods import METHODS
+from scribblecut.methods import BUILT_IN
 from scribblecut.v1.batches_pb2 import BatchItem, BatchSettings
 
 _SIZES = ((640, 480), (4000, 3000))
 _CONFIG = """<View><Image name="i" value="$i"/>
 <BrushLabels name="b" toName="i"><Label value="A"/></BrushLabels></View>"""
+_FOR_LARGE_IMAGES = ("auto", "mean-shift")  # The others solve every pixel, for minutes.
 _QUICK_MS = 400  # A call that takes less is made three times more, and the median is taken.
 
 
@@ -64,7 +65,7 @@ def _calls(file: Path, stack: Stack, client: scribblecut.Client, web: httpx.Clie
 
     calls = {}
     for where, segment in (("library", scribblecut.segment), ("gRPC", client.segment)):
-        for name in (name for name, method in METHODS.items() if not getattr(method, "extra", "")):
+        for name in BUILT_IN if size[0] < 1000 else _FOR_LARGE_IMAGES:
             calls[f"strokes, `{name}`", where] = lambda s=segment, m=name: s(
                 data, strokes=strokes, method=m
             )

@@ -18,13 +18,13 @@ COLUMNS = ("graz", "gulshan", "voc", "box", "click")
 
 
 @cache
-def _cases(data: Path, column: str) -> list[Case]:
+def cases_of(data: Path, column: str) -> list[Case]:
     if column in ("box", "click"):
-        return [case for case in _cases(data, "gulshan") if case.box or column == "click"]
+        return [case for case in cases_of(data, "gulshan") if case.box or column == "click"]
     return load_cases(data / column)
 
 
-def _prompts(case: Case, column: str) -> dict:
+def prompts_of(case: Case, column: str) -> dict:
     if column == "click":
         y, x = np.argwhere(next_stroke(np.ones_like(case.truth), case.truth)).T
         return {"strokes": [scribblecut.Stroke(2, [(x[len(x) // 2], y[len(y) // 2])])]}
@@ -57,7 +57,7 @@ def accuracy(data: Path) -> str:
         row = dict.fromkeys(COLUMNS, "")
         for column in columns:
             score = dice if column == "graz" else iou
-            scores = [score(run(c, _prompts(c, column)), c.truth) for c in _cases(data, column)]
+            scores = [score(run(c, prompts_of(c, column)), c.truth) for c in cases_of(data, column)]
             row[column] = f"{np.mean(scores):.3f}"
         rows.append((name, *row.values()))
     return table(
@@ -75,11 +75,11 @@ def speed(data: Path) -> str:
     }
     columns = []
     for column in COLUMNS[:3]:
-        cases, times = _cases(data, column)[::10], {name: [] for name in rivals}
+        cases, times = cases_of(data, column)[::10], {name: [] for name in rivals}
         for case in [cases[0], *cases]:
             for name, run in rivals.items():
                 if "grabCut" not in name or column != "graz":
-                    times[name].append(timed(run, case, _prompts(case, column))[1])
+                    times[name].append(timed(run, case, prompts_of(case, column))[1])
         medians = [np.median(ms[1:]) if ms else None for ms in times.values()]
         columns.append([f"{ms:.0f} ({ms / medians[0]:.1f} x)" if ms else "" for ms in medians])
     return table(

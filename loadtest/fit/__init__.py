@@ -1,1 +1,1 @@
-"""Fits the two small networks of the default method. See docs/auto.md."""
+"""Fits the small networks of `auto` and `learned`. See docs/auto.md."""

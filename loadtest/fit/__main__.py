@@ -1,4 +1,4 @@
-"""Fit the default method's networks, on one thread and from a seed. It needs PyTorch."""
+"""Fit the networks of `auto` and `learned`, on one thread and from a seed. It needs PyTorch."""
 
 import argparse
 import os
@@ -13,6 +13,7 @@ import torch
 
 from loadtest.cases import load_cases
 from loadtest.fit.folds import HELD_OUT, SETS, is_held_out
+from loadtest.fit.learned import learned_loss
 from loadtest.fit.losses import image_loss, label_loss
 from loadtest.fit.networks import UNet, fit
 from loadtest.timing import use_one_thread
@@ -20,6 +21,9 @@ from scribblecut.engine.auto import weights
 from scribblecut.engine.auto.cues import CUES
 from scribblecut.engine.auto.network import Network
 from scribblecut.engine.backends import load_backend
+from scribblecut.engine.learned import advice
+
+_NETWORKS = ("image", "label", "learned")
 
 
 def main() -> None:
@@ -28,6 +32,7 @@ def main() -> None:
     parser.add_argument("--hold-out", choices=HELD_OUT, default="nothing")
     parser.add_argument("--output", type=Path, default=weights.FILE)
     parser.add_argument("--steps-per-case", type=float, default=15, help="of the label network")
+    parser.add_argument("--only", nargs="+", choices=_NETWORKS, default=_NETWORKS)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     use_one_thread()
@@ -39,12 +44,30 @@ def main() -> None:
     print(f"fitting on {len(cases)} cases", flush=True)
     steps = round(options.steps_per_case * len(cases))
 
-    image = UNet(3, (8, 24, 40, 48), top_side=3, heads=2)
-    fit(image, image_loss(image, cases, rng), steps // 3, batch=4)
-    describe = Network(load_backend("cpu"), image.layers())
-    label = UNet(CUES, (16, 24, 40, 48), top_side=1, heads=1)
-    fit(label, label_loss(label, describe, cases, rng), steps, batch=4)
-    weights.write_weights(options.output, {"image": image.layers(), "label": label.layers()})
+    fitted = {
+        name: weights.read_layers(options.output, name)
+        for name in _NETWORKS
+        if options.output.exists()
+    }
+    if "image" in options.only:
+        image = UNet(3, (8, 24, 40, 48), top_side=3, heads=2)
+        fit(image, image_loss(image, cases, rng), steps // 3, batch=4)
+        fitted = {"image": image.layers()}  # The others read its output, so they would be stale.
+        weights.write_weights(options.output, fitted)
+    describe = Network(load_backend("cpu"), fitted["image"])
+    for name, cues, loss, share in (
+        ("label", CUES, label_loss, 1),
+        ("learned", advice.CUES, learned_loss, 4),
+    ):
+        if name in options.only:
+            torch.manual_seed(options.seed)
+            network, rng = (
+                UNet(cues, (16, 24, 40, 48), top_side=1, heads=1),
+                np.random.default_rng(options.seed),
+            )
+            fit(network, loss(network, describe, cases, rng), steps // share, batch=4)
+            fitted[name] = network.layers()
+            weights.write_weights(options.output, fitted)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ _INSISTENCE = 0.12  # the weight of the error that a correction points at, howev
 _POOL = 200  # prepared views that examples are drawn from
 
 
-def _shares(truth: np.ndarray, labels: Iterable) -> np.ndarray:
+def shares_in(truth: np.ndarray, labels: Iterable) -> np.ndarray:
     """Each label's share of each cell."""
     rows, columns = truth.shape[0] // 2, truth.shape[1] // 2
     return np.array([resized(np.float32(truth == k), rows, columns) for k in labels])
@@ -64,7 +64,7 @@ def image_loss(network: UNet, cases: list[Case], rng: np.random.Generator) -> Lo
             edges[0, 0], target, pos_weight=torch.tensor(5.0)
         )
 
-        shares = _shares(view.truth, labels).reshape(len(labels), -1)
+        shares = shares_in(view.truth, labels).reshape(len(labels), -1)
         picks = [rng.choice(np.flatnonzero(s >= 0.75 * s.max()), 96) for s in shares]
         points = description[0].flatten(1).T[np.array(picks)]
         asked, known = points[:, :72].flatten(0, 1), points[:, 72:]
@@ -75,7 +75,7 @@ def image_loss(network: UNet, cases: list[Case], rng: np.random.Generator) -> Lo
     return loss
 
 
-def _mistakes(logits: torch.Tensor, wanted: torch.Tensor, pointed_at: torch.Tensor) -> torch.Tensor:
+def mistakes(logits: torch.Tensor, wanted: torch.Tensor, pointed_at: torch.Tensor) -> torch.Tensor:
     """Cross-entropy that favours small labels, and one less the mean overlap."""
     areas, log_shares = wanted.sum((1, 2)) + 1, logits.log_softmax(0)
     entropy = -((wanted * log_shares).sum((1, 2)) / areas.sqrt()).sum() / areas.sqrt().sum()
@@ -109,7 +109,7 @@ def label_loss(
 
     def loss() -> torch.Tensor:
         scene, marks, truth, pointed_at = again.pop() if again else new_example()
-        wanted = torch.from_numpy(_shares(truth, range(1, marks.count + 1)))
+        wanted = torch.from_numpy(shares_in(truth, range(1, marks.count + 1)))
         total, shares, rounds = torch.zeros(()), None, rng.choice([2, 2, 3])
         for turn in range(rounds):
             edited = shares is not None and turn == rounds - 1 and rng.random() < _CORRECTED
@@ -117,10 +117,10 @@ def label_loss(
                 labels = np.argmax([resized(plane, *truth.shape) for plane in shares], 0) + 1
                 marks = replace(marks, pixels=marks.pixels.copy())
                 error = correct(marks.pixels, labels, truth, rng)
-                pointed_at = torch.from_numpy(_shares(error, [True])[0])
+                pointed_at = torch.from_numpy(shares_in(error, [True])[0])
                 if rng.random() < _ASKED_AGAIN:
                     again.append((scene, marks, truth, pointed_at))
-                shares = _shares(labels, range(1, marks.count + 1))
+                shares = shares_in(labels, range(1, marks.count + 1))
             if shares is None or edited:
                 hints = gather_hints(marks, *wanted.shape[1:])
                 costs = np.array([seed_costs(scene, seeds) for seeds in hints.seeds])
@@ -133,7 +133,7 @@ def label_loss(
             with torch.set_grad_enabled(bool(turn >= rounds - 2)):
                 logits = network(as_batch(cues))[0][:, 0]
             if logits.requires_grad:
-                total = total + _mistakes(logits, wanted, pointed_at)
+                total = total + mistakes(logits, wanted, pointed_at)
             shares = logits.detach().softmax(0).numpy()
         return total / 2
 

@@ -17,6 +17,7 @@ class View:
     scribbles: np.ndarray
     truth: np.ndarray
     box: tuple[int, int, int, int] | None
+    window: tuple[slice, slice]
 
 
 def _recolour(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -52,22 +53,23 @@ def _window_of_box(inside: np.ndarray, rng: np.random.Generator) -> tuple[np.nda
     return box, np.clip(box + np.multiply(margin, (-1, -1, 1, 1)), 0, limit).astype(int)
 
 
-def random_view(case: Case, rng: np.random.Generator, boxed: bool) -> View:
+def random_view(case: Case, rng: np.random.Generator, boxed: bool, moved: bool = True) -> View:
+    """Unless it is `moved`, it is the whole case or a box's window, as in the engine."""
     plain, box = (case.image, case.scribbles, case.truth), None
-    image, scribbles, truth = _warp(case, rng) if rng.random() < 0.75 else plain
+    image, scribbles, truth = _warp(case, rng) if moved and rng.random() < 0.75 else plain
     size = np.array(truth.shape[::-1])
     if boxed:
         # The object is any label but the one that owns most of the border.
         labels = np.flatnonzero(np.bincount(truth.ravel())[1:]) + 1
         rim = np.concatenate([truth[0], truth[-1], truth[:, 0], truth[:, -1]])
         if len(labels) < 2:
-            return random_view(case, rng, boxed=False)
+            return random_view(case, rng, False, moved)
         label = rng.choice(np.delete(labels, np.argmax([(rim == k).sum() for k in labels])))
         table = np.uint8([0, *(1 + (np.arange(1, 256) == label))])
         scribbles, truth = cv2.LUT(scribbles, table), cv2.LUT(truth, table)
         box, window = _window_of_box(truth == 2, rng)
     else:
-        kept = np.ones(2) if rng.random() < 0.45 else rng.uniform(0.7, 1, 2)
+        kept = np.ones(2) if not moved or rng.random() < 0.45 else rng.uniform(0.7, 1, 2)
         corner = rng.random(2) * (1 - kept) * size
         window = np.int32([*corner, *(corner + kept * size)])
     x0, y0, x1, y1 = window
@@ -80,7 +82,7 @@ def random_view(case: Case, rng: np.random.Generator, boxed: bool) -> View:
     if box is not None:
         box = (box - (x0, y0, x0, y0)) * np.tile(np.divide(to, (x1 - x0, y1 - y0)), 2)
         box = np.clip(np.rint(box), 0, to * 2).astype(int).tolist()
-    if rng.random() < 0.5:
+    if moved and rng.random() < 0.5:
         planes = [np.ascontiguousarray(plane[:, ::-1]) for plane in planes]
         box = box and [to[0] - box[2], box[1], to[0] - box[0], box[3]]
-    return View(*planes, box and tuple(box))
+    return View(*planes, box and tuple(box), np.s_[y0:y1, x0:x1])

@@ -19,7 +19,7 @@ from loadtest.timing import table
 from scribblecut import Stroke, pipeline, wire
 from scribblecut.errors import JobFailedError, ScribblecutError
 from scribblecut.handles import Handle
-from scribblecut.methods import METHODS
+from scribblecut.methods import BUILT_IN
 from scribblecut.request import build_request, check_request
 from scribblecut.v1 import segmentation_pb2 as pb
 
@@ -51,7 +51,7 @@ def seeds() -> list[pb.SegmentRequest]:
     )
     methods = random.Random(0)
     requests = (
-        build_request(i, **p, method=methods.choice(list(METHODS))) for i in images for p in prompts
+        build_request(i, **p, method=methods.choice(BUILT_IN)) for i in images for p in prompts
     )
     return list(map(wire.encode_request, requests))
 

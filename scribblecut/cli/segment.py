@@ -13,6 +13,7 @@ from scribblecut.cli import options
 from scribblecut.cli.parameters import with_method_options
 from scribblecut.errors import InvalidPromptError
 from scribblecut.formats.catalogue import FORMATS, check_formats
+from scribblecut.methods import METHODS
 from scribblecut.prompts import DEFAULT_DIAMETER, Stroke, parse_box, parse_numbers
 
 if TYPE_CHECKING:
@@ -84,7 +85,12 @@ def segment(
     tls_ca: options.TlsCa = None,
     tls_cert: options.TlsCert = None,
     tls_key: options.TlsKey = None,
-    method: options.Method = "auto",
+    method: Annotated[
+        str | None,
+        typer.Option(
+            help=f"One of {', '.join(METHODS)}.", show_default="auto, or the server's own"
+        ),
+    ] = None,
     device: options.Device = "auto",
     **parameters: float | None,
 ) -> None:
@@ -120,9 +126,12 @@ def segment(
         "box_label": box_label,
         "background": background,
         "unmarked": unmarked,
-        "method": method,
         "device": device,
-        **{name: value for name, value in parameters.items() if value is not None},
+        **{
+            name: value
+            for name, value in (parameters | {"method": method}).items()
+            if value is not None
+        },
     }
     data = read_file("image", image)  # Once, since it may be a pipe.
     if server is None:

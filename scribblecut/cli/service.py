@@ -47,6 +47,13 @@ StorageRoots = Annotated[
     str | None,
     typer.Option(help="Folders and URLs, between commas, that batches may read and write."),
 ]
+Learned = Annotated[
+    bool | None,
+    typer.Option("--learned", help="Offer the method learned. This downloads its models."),
+]
+DefaultMethod = Annotated[
+    str | None, typer.Option(help="For calls that name no method.", show_default="auto")
+]
 TlsCert = Annotated[
     Path | None, typer.Option(help="The PEM certificate chain of the gRPC and HTTP ports.")
 ]
@@ -76,6 +83,8 @@ def serve(
     gpu_workers: Annotated[
         int | None, typer.Option(help="Workers on GPUs.", show_default="one for each GPU")
     ] = None,
+    learned: Learned = None,
+    default_method: DefaultMethod = None,
     redis_url: RedisUrl = None,
     storage_roots: StorageRoots = None,
     api_keys_file: ApiKeysFile = None,
@@ -100,6 +109,7 @@ def gateway(
     cvat_port: CvatPort = None,
     cvat_host: CvatHost = None,
     label_studio_url: LabelStudioUrl = None,
+    default_method: DefaultMethod = None,
     storage_roots: StorageRoots = None,
     api_keys_file: ApiKeysFile = None,
     allow_anonymous: AllowAnonymous = None,
@@ -118,6 +128,7 @@ def worker(
         str | None,
         typer.Option(help="cpu, gpu, or auto for the GPU if there is one.", show_default="auto"),
     ] = None,
+    learned: Learned = None,
     host: Host = None,
     metrics_port: Annotated[
         int | None, typer.Option(help="Port for /metrics, once warm.", show_default="a free one")
@@ -125,7 +136,7 @@ def worker(
 ) -> None:
     """Run one worker: it solves one job at a time, on one core or one GPU."""
     flags = {"redis_url": redis_url, "storage_roots": storage_roots, "worker_device": device}
-    _become("worker", **flags, host=host, metrics_port=metrics_port)
+    _become("worker", **flags, learned=learned, host=host, metrics_port=metrics_port)
 
 
 def _become(role: str, **flags: object) -> None:

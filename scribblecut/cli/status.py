@@ -32,7 +32,10 @@ def status(
 
     with options.connect(server, tls, tls_ca, tls_cert, tls_key) as client:
         now = client.status()
-    workers = [(w.name, word(w.device), "busy" if w.busy else "idle") for w in now.workers]
+    workers = [
+        (w.name, word(w.device) + ", learned" * w.learned, "busy" if w.busy else "idle")
+        for w in now.workers
+    ]
     show(("worker", "device", "state"), [*workers], "No worker is alive.")
     queues = [
         (q.kind, word(q.device), f"{q.waiting:,}", f"{q.oldest_seconds:.1f} s")

@@ -14,6 +14,7 @@ from scribblecut.client.images import UploadedImage
 from scribblecut.client.transports import Asyncio
 from scribblecut.errors import InvalidParameterError, ScribblecutError
 from scribblecut.handles import Handle
+from scribblecut.methods import METHODS
 from scribblecut.prompts import Stroke
 from scribblecut.request import Request, Source, build_request, check_settings, load_image
 from scribblecut.result import Result
@@ -21,6 +22,7 @@ from scribblecut.statuses import decode_error
 from scribblecut.v1 import segmentation_pb2 as pb
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+_PARAMETERS = {name for method in METHODS.values() for name in method.names}
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,12 @@ def _read_job(job: pb.Job) -> Job:
         result,
         decode_error(job.error) if job.HasField("error") else None,
     )
+
+
+def _named(method: str | None, options: Iterable[str]) -> dict[str, Any]:
+    """A request that leaves the method to the gateway is checked here as one that it might be."""
+    fitting = (name for name, spec in METHODS.items() if _PARAMETERS & {*options} <= spec.names)
+    return {"method": next(fitting, "auto") if method is None else method}
 
 
 def _text(name: str, value: object) -> str:
@@ -87,20 +95,26 @@ class AsyncClient:
         box_label: int = 2,
         background: int | None = None,
         unmarked: int = 0,
-        method: str = "auto",
+        method: str | None = None,
         device: str = "auto",
         **parameters: float,
     ) -> Result:
-        """Segment through the service, with the arguments and result of `scribblecut.segment`."""
+        """Segment through the service, with the arguments and result of `scribblecut.segment`.
+
+        With no `method`, it is the gateway's default: `auto`, unless its operator says otherwise.
+        """
         options: dict[str, Any] = {"strokes": strokes, "box": box, "box_label": box_label}
         options |= {"background": background, "unmarked": unmarked}
         options |= {"method": method, "device": device, **parameters}
         response = await self._send("Segment", image, scribbles, options)
         return await self._transport.compute(lambda: wire.decode_result(response))
 
-    async def upload(self, image: Source) -> UploadedImage:
-        """Send an image once, to use in the place of `image` in any call."""
-        return await images.upload(self._connection, image)
+    async def upload(self, image: Source, *, method: str | None = None) -> UploadedImage:
+        """Send an image once, to use in the place of `image` in any call.
+
+        If the `method` that will be used is `learned`, a worker starts to encode it now.
+        """
+        return await images.upload(self._connection, image, method)
 
     async def delete_image(self, image: UploadedImage) -> None:
         """Free an upload's storage now. Jobs and sessions that use it go on."""
@@ -112,7 +126,7 @@ class AsyncClient:
         image: Source | UploadedImage,
         *,
         background: int | None = None,
-        method: str = "auto",
+        method: str | None = None,
         device: str = "auto",
         **parameters: float,
     ) -> AsyncSession:
@@ -120,10 +134,12 @@ class AsyncClient:
 
         def settings(source: Source | Handle) -> pb.SegmentRequest:
             pixels = source if isinstance(source, Handle) else load_image(source)
-            given: dict[str, Any] = {"background": background, "method": method, "device": device}
+            given: dict[str, Any] = {"background": background, "device": device} | _named(
+                method, parameters
+            )
             request = Request(pixels, parameters=parameters, **given)
             check_settings(request)
-            return wire.encode_request(request)
+            return wire.encode_request(request, default_method=method is None)
 
         async def start(source: Source | Handle) -> AsyncSession:
             message = await self._transport.compute(lambda: settings(source))
@@ -202,12 +218,16 @@ class AsyncClient:
         envelope: pb.SubmitJobRequest | None = None,
     ) -> Any:
         message: pb.SegmentRequest | None = None
+        chosen = options.get("method")
 
         async def send(source: Source | Handle) -> Any:
             nonlocal message
             if message is None:  # Built once, since strokes may come from an iterator.
                 message = await self._transport.compute(
-                    lambda: wire.encode_request(build_request(source, scribbles, **options))
+                    lambda: wire.encode_request(
+                        build_request(source, scribbles, **options | _named(chosen, options)),
+                        default_method=chosen is None,
+                    )
                 )
             if isinstance(source, Handle):
                 message.image.handle = source.name

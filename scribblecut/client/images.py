@@ -8,6 +8,7 @@ from scribblecut import wire
 from scribblecut.client.connection import Connection
 from scribblecut.errors import NotFoundError
 from scribblecut.handles import Handle
+from scribblecut.methods import check_method
 from scribblecut.request import Source, load_image, size_of
 from scribblecut.v1 import segmentation_pb2 as pb
 
@@ -45,13 +46,23 @@ def _pieces(image: pb.Image) -> Iterator[pb.UploadImageRequest]:
             yield pb.UploadImageRequest(piece=pb.Image(encoded=part))
 
 
-async def _send(connection: Connection, image: pb.Image) -> UploadedImage:
-    reply = await connection.call("UploadImage", lambda: _pieces(image))
+async def _send(
+    connection: Connection, image: pb.Image, method: str | None = None
+) -> UploadedImage:
+    def stream() -> Iterator[pb.UploadImageRequest]:
+        for request in _pieces(image):
+            request.method = wire.method_number(method) if method else pb.METHOD_UNSPECIFIED
+            yield request
+
+    reply = await connection.call("UploadImage", stream)
     return UploadedImage(reply.handle, reply.width, reply.height, image)
 
 
-async def upload(connection: Connection, source: Source) -> UploadedImage:
-    return await _send(connection, await connection.transport.compute(lambda: _as_message(source)))
+async def upload(connection: Connection, source: Source, method: str | None) -> UploadedImage:
+    if method is not None:
+        check_method(method, "auto", {})
+    image = await connection.transport.compute(lambda: _as_message(source))
+    return await _send(connection, image, method)
 
 
 async def with_image(

@@ -55,9 +55,18 @@ class ImageCache:
         The key names the computation and all else that it depends on. No lock is held while
         computing, so two threads that miss at once both compute.
         """
-        name = self.owner, digest(image), key
+        return self.fetch_named(self.name(image, key), compute)
+
+    def name(self, image: NDArray[Any], key: Hashable) -> Hashable:
+        """For the present owner, so that another thread may use it later."""
+        return self.owner, digest(image), key
+
+    def get(self, name: Hashable) -> Any:
         with self._lock:
-            value: T | None = self._entries.get(name)
+            return self._entries.get(name)
+
+    def fetch_named(self, name: Hashable, compute: Callable[[], T]) -> T:
+        value: T | None = self.get(name)
         if value is None:
             value = compute()
             with self._lock, suppress(ValueError):  # It is larger than the cache.

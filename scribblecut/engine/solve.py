@@ -1,7 +1,7 @@
 """The engine's entry point: an image and its marks in, label numbers out."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +16,14 @@ from scribblecut.result import Result
 __all__ = ["Solver", "resolve_device", "solve"]
 
 # Each loads on first use. It has `segment(backend, image, marks, parameters, clock) -> Solution`,
-# but for `auto`, whose `Canvas` keeps its work on the image for further prompts.
+# but for `auto` and `learned`, whose `Canvas` keeps its work on the image for further prompts.
 _MODULES = {
     "auto": "auto",
     "lellmann": "lellmann",
     "chambolle": "chambolle",
     "alpha-expansion": "expansion",
     "mean-shift": "mean_shift",
+    "learned": "learned",
 }
 
 
@@ -33,7 +34,7 @@ class Solver:
         device = resolve_device(device if METHODS[method].runs_on_gpu else "cpu")
         self._backend = load_backend(device)
         self._module = import_module(f"{__package__}.{_MODULES[method]}")
-        self.image, self._method = image, method
+        self.image, self.method, self._stand_in = image, method, cast("Solver | None", None)
         self._canvas = (
             self._module.Canvas(self._backend, image) if METHODS[method].corrects else None
         )
@@ -46,12 +47,25 @@ class Solver:
     @property
     def nbytes(self) -> int:
         """The memory that it holds between solves."""
-        return int(self.image.nbytes + (self._canvas.nbytes if self._canvas else 0))
+        held = self._stand_in.nbytes if self._stand_in else self.image.nbytes
+        return int(held + (self._canvas.nbytes if self._canvas else 0))
+
+    def prepare(self) -> bool:
+        """Start on any slow work that needs no prompt, and return whether it is done."""
+        return self._canvas is None or bool(self._canvas.prepare())
+
+    def or_stand_in(self) -> "Solver":
+        """This solver if it is prepared, and until then one for `auto`."""
+        if self.prepare():
+            self._stand_in = None
+            return self
+        self._stand_in = self._stand_in or Solver(self.image, "auto", self._backend.name)
+        return self._stand_in
 
     def solve(
         self, marks: Marks, parameters: Parameters, last: NDArray[np.uint8] | None = None
     ) -> Result:
-        """`auto` corrects the `last` labels, if given. The other methods start afresh."""
+        """A canvas corrects the `last` labels, if given. The other methods start afresh."""
         clock = Clock()
         if self._canvas is not None:
             solution = self._canvas.solve(marks, parameters, clock, last)
@@ -61,7 +75,7 @@ class Solver:
         return Result(
             **vars(solution),
             label_ids=tuple(range(marks.count)),
-            method=self._method,
+            method=self.method,
             device=self._backend.name,
             timings=clock.timings,
         )

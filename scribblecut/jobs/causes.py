@@ -56,6 +56,12 @@ def error_for(cause: str, route: str = "") -> ScribblecutError:
     if cause != "stranded":
         kind, message = _CAUSES[cause]
         return kind(message)
+    if "+" in route:
+        kind_of = "worker" if " " in route else f"{route[:3].upper()} worker"
+        return errors.MethodUnavailableError(
+            f"no {kind_of} that has the method learned is alive; "
+            "install scribblecut[learned] for the workers, and start them with --learned"
+        )
     if route == "gpu":
         return errors.DeviceUnavailableError(
             "device is 'gpu', but no GPU worker is alive; use device 'auto' or 'cpu', or start one"

@@ -6,9 +6,9 @@ from pydantic import BaseModel
 from redis import Redis
 
 from scribblecut.jobs.ledger import CONNECTION_OPTIONS, SCRIPT, command
-from scribblecut.jobs.routing import QUEUES
+from scribblecut.jobs.routing import POOLS
 
-COMMAND = ("EVAL", SCRIPT, *command("census", {}, devices=QUEUES)[2:])  # It needs no second try.
+COMMAND = ("EVAL", SCRIPT, *command("census", {}, devices=POOLS)[2:])  # It needs no second try.
 
 
 class Worker(BaseModel):
@@ -16,6 +16,7 @@ class Worker(BaseModel):
 
     busy: bool
     address: str
+    learned: bool = False
 
 
 class Line(BaseModel):
@@ -42,6 +43,17 @@ class Census(BaseModel):
 
     devices: dict[str, Pool]
     totals: dict[str, int]
+
+    def model_post_init(self, _: Any) -> None:
+        """Count the pool of each device's workers that have `learned` within that device's."""
+        for name in [name for name in self.devices if "+" in name]:
+            part, whole = self.devices.pop(name), self.devices[name.partition("+")[0]]
+            whole.items_left += part.items_left
+            for worker in part.workers.keys() & whole.workers.keys():
+                whole.workers[worker].learned = True
+            for kind, line in whole.lines.items():
+                line.waiting += part.lines[kind].waiting
+                line.oldest_seconds = max(line.oldest_seconds, part.lines[kind].oldest_seconds)
 
 
 def census(redis_url: str) -> dict[str, Pool]:

@@ -10,9 +10,10 @@ from scribblecut.jobs.ledger import CONNECTION_OPTIONS, PREFIX
 TASK = "scribblecut.run_job"  # lua/queues.lua writes its messages
 
 
-def queues_of(worker: str, device: str) -> list[Queue]:
+def queues_of(worker: str, pools: list[str]) -> list[Queue]:
     """What a worker reads, in turn. Each name is also a list's key in Redis."""
-    names = (f"worker:{worker}", *(f"{device}:{kind}" for kind in ("calls", "jobs", "items")))
+    shared = (f"{pool}:{kind}" for pool in pools for kind in ("calls", "jobs", "items"))
+    names = (f"worker:{worker}", *shared)
     # Declaring one would leave a key behind for every worker that has ever run.
     return [Queue(f"{PREFIX}queue:{name}", no_declare=True) for name in names]
 

@@ -9,6 +9,7 @@ from scribblecut.errors import InvalidParameterError, LimitExceededError
 from scribblecut.methods.auto import AUTO
 from scribblecut.methods.base import Method, Parameters
 from scribblecut.methods.expansion import ALPHA_EXPANSION
+from scribblecut.methods.learned import LEARNED
 from scribblecut.methods.mean_shift import MEAN_SHIFT
 from scribblecut.methods.potts import CHAMBOLLE, LELLMANN
 
@@ -19,7 +20,9 @@ METHODS = {
     "chambolle": CHAMBOLLE,
     "alpha-expansion": ALPHA_EXPANSION,
     "mean-shift": MEAN_SHIFT,
+    "learned": LEARNED,
 }
+BUILT_IN = [name for name, method in METHODS.items() if not method.extra]
 
 
 def _parameter_names(method: str) -> list[str]:

@@ -38,3 +38,9 @@ class Method:
     bytes_per_pixel_and_label: int
     bytes_per_pixel_and_pair: int = 0  # of labels
     corrects: bool = False  # whether an edit starts from the last labels
+    extra: str = ""  # that must be installed
+
+    @property
+    def names(self) -> set[str]:
+        """Those of its parameters."""
+        return {spec.name for spec in fields(self.parameters)}

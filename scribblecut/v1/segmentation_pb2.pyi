@@ -69,7 +69,7 @@ class _MethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Method.ValueTy
     DESCRIPTOR: _descriptor.EnumDescriptor
     METHOD_UNSPECIFIED: _Method.ValueType  # 0
     METHOD_AUTO: _Method.ValueType  # 1
-    """Fitted evidence in a Potts partition, coarse to fine. The most accurate, and the fastest."""
+    """Fitted evidence in a Potts partition, coarse to fine. The fastest, and needs no model."""
     METHOD_LELLMANN: _Method.ValueType  # 2
     """Lellmann's relaxation of the Potts model, by a primal-dual solver."""
     METHOD_CHAMBOLLE: _Method.ValueType  # 3
@@ -78,12 +78,16 @@ class _MethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Method.ValueTy
     """Graph cuts on the same energy. CPU workers only."""
     METHOD_MEAN_SHIFT: _Method.ValueType  # 5
     """Discriminative clustering of mean-shift regions. CPU workers only."""
+    METHOD_LEARNED: _Method.ValueType  # 6
+    """METHOD_AUTO's partition, on evidence from SAM 2.1 and DINOv2. The most accurate. It needs
+    workers that have it turned on.
+    """
 
 class Method(_Method, metaclass=_MethodEnumTypeWrapper): ...
 
 METHOD_UNSPECIFIED: Method.ValueType  # 0
 METHOD_AUTO: Method.ValueType  # 1
-"""Fitted evidence in a Potts partition, coarse to fine. The most accurate, and the fastest."""
+"""Fitted evidence in a Potts partition, coarse to fine. The fastest, and needs no model."""
 METHOD_LELLMANN: Method.ValueType  # 2
 """Lellmann's relaxation of the Potts model, by a primal-dual solver."""
 METHOD_CHAMBOLLE: Method.ValueType  # 3
@@ -92,6 +96,10 @@ METHOD_ALPHA_EXPANSION: Method.ValueType  # 4
 """Graph cuts on the same energy. CPU workers only."""
 METHOD_MEAN_SHIFT: Method.ValueType  # 5
 """Discriminative clustering of mean-shift regions. CPU workers only."""
+METHOD_LEARNED: Method.ValueType  # 6
+"""METHOD_AUTO's partition, on evidence from SAM 2.1 and DINOv2. The most accurate. It needs
+workers that have it turned on.
+"""
 Global___Method: _TypeAlias = Method  # noqa: Y015
 
 class _Device:
@@ -146,7 +154,7 @@ class SegmentRequest(_message.Message):
     LABELS_AS_RUNS_FIELD_NUMBER: _builtins.int
     EXPORTS_FIELD_NUMBER: _builtins.int
     method: Global___Method.ValueType
-    """Unspecified means METHOD_AUTO."""
+    """Unspecified means the gateway's default, which is METHOD_AUTO unless its operator says otherwise."""
     device: Global___Device.ValueType
     """Unspecified means DEVICE_AUTO."""
     labels_as_runs: _builtins.bool
@@ -335,6 +343,11 @@ class UploadImageRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PIECE_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    method: Global___Method.ValueType
+    """In the first piece: the method that will be used. For METHOD_LEARNED, encoding starts at once.
+    Unspecified means the gateway's default.
+    """
     @_builtins.property
     def piece(self) -> Global___Image:
         """The pieces' `encoded` bytes, or their `raster.samples`, are joined in order. A raster's other
@@ -345,10 +358,11 @@ class UploadImageRequest(_message.Message):
         self,
         *,
         piece: Global___Image | None = ...,
+        method: Global___Method.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["piece", b"piece"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["piece", b"piece"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["method", b"method", "piece", b"piece"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -831,19 +845,23 @@ class Worker(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     DEVICE_FIELD_NUMBER: _builtins.int
     BUSY_FIELD_NUMBER: _builtins.int
+    LEARNED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     device: Global___Device.ValueType
     busy: _builtins.bool
+    learned: _builtins.bool
+    """Whether it has METHOD_LEARNED."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         device: Global___Device.ValueType = ...,
         busy: _builtins.bool = ...,
+        learned: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["busy", b"busy", "device", b"device", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["busy", b"busy", "device", b"device", "learned", b"learned", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1226,6 +1244,7 @@ class Parameters(_message.Message):
     MIN_REGION_SIZE_FIELD_NUMBER: _builtins.int
     DOUBLING_THRESHOLD_FIELD_NUMBER: _builtins.int
     BOUNDARY_WEIGHT_FIELD_NUMBER: _builtins.int
+    AUTO_WHILE_ENCODING_FIELD_NUMBER: _builtins.int
     smoothness: _builtins.float
     """Cost of a boundary per unit of length. Larger gives shorter boundaries."""
     edge_sensitivity: _builtins.float
@@ -1258,6 +1277,8 @@ class Parameters(_message.Message):
     """A smaller colour margin between marked regions is doubled, in CIELab units."""
     boundary_weight: _builtins.float
     """Cost of a boundary in METHOD_AUTO, as a multiple of the usual. Larger gives smoother ones."""
+    auto_while_encoding: _builtins.bool
+    """For METHOD_LEARNED in a session: answer at once with METHOD_AUTO until the image is encoded."""
     def __init__(
         self,
         *,
@@ -1277,11 +1298,14 @@ class Parameters(_message.Message):
         min_region_size: _builtins.int | None = ...,
         doubling_threshold: _builtins.float | None = ...,
         boundary_weight: _builtins.float | None = ...,
+        auto_while_encoding: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_boundary_weight", b"_boundary_weight", "_colour_bandwidth", b"_colour_bandwidth", "_colour_radius", b"_colour_radius", "_confidence", b"_confidence", "_connectivity", b"_connectivity", "_doubling_threshold", b"_doubling_threshold", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_min_region_size", b"_min_region_size", "_neighbour_rank", b"_neighbour_rank", "_smoothness", b"_smoothness", "_soft_labels", b"_soft_labels", "_space_varying", b"_space_varying", "_spatial_bandwidth", b"_spatial_bandwidth", "_spatial_radius", b"_spatial_radius", "_tolerance", b"_tolerance", "boundary_weight", b"boundary_weight", "colour_bandwidth", b"colour_bandwidth", "colour_radius", b"colour_radius", "confidence", b"confidence", "connectivity", b"connectivity", "doubling_threshold", b"doubling_threshold", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "min_region_size", b"min_region_size", "neighbour_rank", b"neighbour_rank", "smoothness", b"smoothness", "soft_labels", b"soft_labels", "space_varying", b"space_varying", "spatial_bandwidth", b"spatial_bandwidth", "spatial_radius", b"spatial_radius", "tolerance", b"tolerance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_auto_while_encoding", b"_auto_while_encoding", "_boundary_weight", b"_boundary_weight", "_colour_bandwidth", b"_colour_bandwidth", "_colour_radius", b"_colour_radius", "_confidence", b"_confidence", "_connectivity", b"_connectivity", "_doubling_threshold", b"_doubling_threshold", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_min_region_size", b"_min_region_size", "_neighbour_rank", b"_neighbour_rank", "_smoothness", b"_smoothness", "_soft_labels", b"_soft_labels", "_space_varying", b"_space_varying", "_spatial_bandwidth", b"_spatial_bandwidth", "_spatial_radius", b"_spatial_radius", "_tolerance", b"_tolerance", "auto_while_encoding", b"auto_while_encoding", "boundary_weight", b"boundary_weight", "colour_bandwidth", b"colour_bandwidth", "colour_radius", b"colour_radius", "confidence", b"confidence", "connectivity", b"connectivity", "doubling_threshold", b"doubling_threshold", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "min_region_size", b"min_region_size", "neighbour_rank", b"neighbour_rank", "smoothness", b"smoothness", "soft_labels", b"soft_labels", "space_varying", b"space_varying", "spatial_bandwidth", b"spatial_bandwidth", "spatial_radius", b"spatial_radius", "tolerance", b"tolerance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_boundary_weight", b"_boundary_weight", "_colour_bandwidth", b"_colour_bandwidth", "_colour_radius", b"_colour_radius", "_confidence", b"_confidence", "_connectivity", b"_connectivity", "_doubling_threshold", b"_doubling_threshold", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_min_region_size", b"_min_region_size", "_neighbour_rank", b"_neighbour_rank", "_smoothness", b"_smoothness", "_soft_labels", b"_soft_labels", "_space_varying", b"_space_varying", "_spatial_bandwidth", b"_spatial_bandwidth", "_spatial_radius", b"_spatial_radius", "_tolerance", b"_tolerance", "boundary_weight", b"boundary_weight", "colour_bandwidth", b"colour_bandwidth", "colour_radius", b"colour_radius", "confidence", b"confidence", "connectivity", b"connectivity", "doubling_threshold", b"doubling_threshold", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "min_region_size", b"min_region_size", "neighbour_rank", b"neighbour_rank", "smoothness", b"smoothness", "soft_labels", b"soft_labels", "space_varying", b"space_varying", "spatial_bandwidth", b"spatial_bandwidth", "spatial_radius", b"spatial_radius", "tolerance", b"tolerance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_auto_while_encoding", b"_auto_while_encoding", "_boundary_weight", b"_boundary_weight", "_colour_bandwidth", b"_colour_bandwidth", "_colour_radius", b"_colour_radius", "_confidence", b"_confidence", "_connectivity", b"_connectivity", "_doubling_threshold", b"_doubling_threshold", "_edge_sensitivity", b"_edge_sensitivity", "_max_iterations", b"_max_iterations", "_min_region_size", b"_min_region_size", "_neighbour_rank", b"_neighbour_rank", "_smoothness", b"_smoothness", "_soft_labels", b"_soft_labels", "_space_varying", b"_space_varying", "_spatial_bandwidth", b"_spatial_bandwidth", "_spatial_radius", b"_spatial_radius", "_tolerance", b"_tolerance", "auto_while_encoding", b"auto_while_encoding", "boundary_weight", b"boundary_weight", "colour_bandwidth", b"colour_bandwidth", "colour_radius", b"colour_radius", "confidence", b"confidence", "connectivity", b"connectivity", "doubling_threshold", b"doubling_threshold", "edge_sensitivity", b"edge_sensitivity", "max_iterations", b"max_iterations", "min_region_size", b"min_region_size", "neighbour_rank", b"neighbour_rank", "smoothness", b"smoothness", "soft_labels", b"soft_labels", "space_varying", b"space_varying", "spatial_bandwidth", b"spatial_bandwidth", "spatial_radius", b"spatial_radius", "tolerance", b"tolerance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__auto_while_encoding: _TypeAlias = _typing.Literal["auto_while_encoding"]  # noqa: Y015
+    _WhichOneofArgType__auto_while_encoding: _TypeAlias = _typing.Literal["_auto_while_encoding", b"_auto_while_encoding"]  # noqa: Y015
     _WhichOneofReturnType__boundary_weight: _TypeAlias = _typing.Literal["boundary_weight"]  # noqa: Y015
     _WhichOneofArgType__boundary_weight: _TypeAlias = _typing.Literal["_boundary_weight", b"_boundary_weight"]  # noqa: Y015
     _WhichOneofReturnType__colour_bandwidth: _TypeAlias = _typing.Literal["colour_bandwidth"]  # noqa: Y015
@@ -1314,6 +1338,8 @@ class Parameters(_message.Message):
     _WhichOneofArgType__spatial_radius: _TypeAlias = _typing.Literal["_spatial_radius", b"_spatial_radius"]  # noqa: Y015
     _WhichOneofReturnType__tolerance: _TypeAlias = _typing.Literal["tolerance"]  # noqa: Y015
     _WhichOneofArgType__tolerance: _TypeAlias = _typing.Literal["_tolerance", b"_tolerance"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__auto_while_encoding) -> _WhichOneofReturnType__auto_while_encoding | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__boundary_weight) -> _WhichOneofReturnType__boundary_weight | None: ...
     @_typing.overload

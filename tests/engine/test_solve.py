@@ -12,11 +12,11 @@ from scribblecut.engine.potts import build_problem
 from scribblecut.engine.primal_dual import solve_relaxed
 from scribblecut.engine.seeds import place_seeds
 from scribblecut.engine.solve import solve
-from scribblecut.methods import METHODS, check_method
+from scribblecut.methods import BUILT_IN, METHODS, check_method
 from scribblecut.methods.potts import PottsParameters
 from tests.engine.scenes import stripes, until
 
-every_method = pytest.mark.parametrize("method", METHODS)
+every_method = pytest.mark.parametrize("method", BUILT_IN)
 
 
 def run(image, marks, method, **parameters):

@@ -11,7 +11,7 @@ def test_celery_reads_only_the_id_from_the_named_database(redis_url, monkeypatch
     url = f"{redis_url}?db=3"
     desk = Desk(url, Redis.from_url(url))
     desk.worker()
-    job, queue = desk.submit(), delivery.queues_of("cpu-1", "cpu")[2]
+    job, queue = desk.submit(), delivery.queues_of("cpu-1", ["cpu"])[2]
     with delivery.create_app(url).connection_for_read() as connection:
         message = connection.default_channel.basic_get(queue.name, no_ack=True)
     assert (message.content_type, message.headers["task"]) == ("application/json", delivery.TASK)

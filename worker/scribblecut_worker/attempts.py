@@ -12,6 +12,7 @@ from redis.exceptions import NoScriptError, OutOfMemoryError
 from scribblecut.errors import ScribblecutError
 from scribblecut.jobs import ledger
 from scribblecut.jobs.ledger import Policy, milliseconds
+from scribblecut.jobs.routing import pools_of
 from scribblecut.statuses import encode_error
 
 _BEATS_PER_LEASE = 6
@@ -50,14 +51,20 @@ def _patiently(call: Callable[[], Any]) -> Any:
 
 class Attempts:
     def __init__(
-        self, redis_url: str, worker: str, device: str, policy: Policy | None = None
+        self,
+        redis_url: str,
+        worker: str,
+        device: str,
+        policy: Policy | None = None,
+        learned: bool = False,
     ) -> None:
         self.device, self.policy = device, policy or Policy()
         self.metrics_address: str | None = None
         self.beat_seconds = self.policy.lease_seconds / _BEATS_PER_LEASE
         self._redis = Redis.from_url(redis_url, **ledger.CONNECTION_OPTIONS)
         lease = milliseconds(self.policy.lease_seconds)
-        self._always = {"worker": worker, "device": device, "lease": lease}
+        self.pools = pools_of(device, learned)
+        self._always = {"worker": worker, "pools": dict.fromkeys(self.pools, True), "lease": lease}
 
     def claim(self, job_id: str) -> Claim | None:
         """Start an attempt. None if the job does not wait for this device, as for a duplicate."""

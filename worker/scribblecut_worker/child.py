@@ -54,10 +54,12 @@ def _start(**_: object) -> None:
     assignment: Assignment = current_app.conf.assignment
     start_logging("worker", assignment.settings.log_level)
     try:
-        from scribblecut_worker.warm_up import warm_up
+        from scribblecut_worker.warm_up import warm_up, warm_up_learned
 
         if assignment.settings.warm_up:
             warm_up(assignment.device)
+        if assignment.settings.has_learned:
+            warm_up_learned(assignment.device)
         _runner()
         gc.freeze()  # A sweep of Numba's objects would stall a job.
         assignment.news.send(Birth(_gpu_bus_id() if assignment.device == "gpu" else None))
@@ -84,7 +86,12 @@ def _runner() -> "Runner":
 
     assignment: Assignment = current_app.conf.assignment
     settings = assignment.settings
-    attempts = Attempts(settings.required_redis_url(), assignment.worker, assignment.device)
+    attempts = Attempts(
+        settings.required_redis_url(),
+        assignment.worker,
+        assignment.device,
+        learned=settings.has_learned,
+    )
     return Runner(
         attempts, settings.cache_mib * 2**20, settings.storage_roots, assignment.news.send
     )

@@ -125,20 +125,22 @@ def run_worker(settings: Settings) -> int:
 
     reports, report = billiard.Pipe(duplex=False)
     watch = _ChildWatch(reports)
-    attempts = Attempts(redis_url, name, device)
+    attempts = Attempts(redis_url, name, device, learned=settings.has_learned)
     heartbeat = Heartbeat(attempts, settings.solve_seconds)
     disable_created_metrics()  # type: ignore[no-untyped-call]
     metrics, (heard, news) = WorkerMetrics(device), billiard.Pipe(duplex=False)
     metrics.follow(heard)
 
     def on_ready(**_: object) -> None:
-        attempts.metrics_address = metrics.serve(settings.host, settings.metrics_port)
-        heartbeat.start()
+        try:
+            attempts.metrics_address = metrics.serve(settings.host, settings.metrics_port)
+        finally:  # If the port has been taken since, Celery logs that and takes jobs all the same.
+            heartbeat.start()
 
     app = delivery.create_app(redis_url)
     app.conf.update(
         assignment=Assignment(settings, name, device, report, news),
-        task_queues=delivery.queues_of(name, device),
+        task_queues=delivery.queues_of(name, attempts.pools),
         # A CUDA context does not survive a fork, and neither does the heartbeat's thread.
         worker_pool_start_method="spawn",
         worker_proc_alive_timeout=_WARM_UP_SECONDS,

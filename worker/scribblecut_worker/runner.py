@@ -102,14 +102,16 @@ class Runner:
 
         with stopping_when(lambda: self._attempts.has_lost(claim)):
             solver = solver or pipeline.new_solver(request)
+            if edits is None and not message.HasField("prompts"):  # An upload, to get ready for.
+                solver.prepare()
+                self._keep(claim, solver)
+                return b"", None
             if edits is None:
                 result = pipeline.run_checked(request, solver, start)
             else:
                 before = read_step(claim.step) if claim.step else None
                 step, result = editing.edit(solver, before, requests, start)
-        if claim.image:
-            with suppress(ValueError):  # It is larger than the cache.
-                self.prepared[claim.image, request.method] = solver
+        self._keep(claim, solver)
 
         self._tally.add(result)
         result = replace(result, timings={"queue": claim.waited_seconds, **result.timings})
@@ -125,6 +127,11 @@ class Runner:
         return response.SerializeToString(), None if edits is None else write_step(
             step, edits, response
         )
+
+    def _keep(self, claim: Claim, solver: Solver) -> None:
+        if claim.image:
+            with suppress(ValueError):  # It is larger than the cache.
+                self.prepared[claim.image, solver.method] = solver
 
     def _label(self, claim: Claim, stored_settings: bytes) -> BatchOutcome:
         settings = BatchSettings.FromString(stored_settings)

@@ -4,6 +4,7 @@ from scribblecut.editing import Step
 from scribblecut.rasters import read_runs, write_runs
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.stored_pb2 import StoredEdits, StoredStep
+from scribblecut.wire import enum_word
 
 
 def write_step(step: Step, edits: StoredEdits, response: pb.SegmentResponse) -> bytes:
@@ -32,4 +33,5 @@ def read_step(data: bytes) -> Step:
         background=roles.background if roles.HasField("background") else None,
         box=(box.x0, box.y0, box.x1, box.y1) if roles.HasField("box") else None,
         box_label=roles.box_label,
+        method=enum_word(stored.answer.diagnostics, "method"),
     )

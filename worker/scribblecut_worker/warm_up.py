@@ -25,7 +25,7 @@ def warm_up(device: str) -> None:
     strokes = [Stroke(n, ((20, 40 * n), (140, 40 * n)), 5) for n in (1, 2, 3)]
     prompts = ({"strokes": strokes}, {"strokes": strokes[:1]}, {"box": (40, 40, 120, 120)})
     for name, method in METHODS.items():
-        if device == "cpu" or method.runs_on_gpu:
+        if not method.extra and (device == "cpu" or method.runs_on_gpu):
             for image in images:
                 pipeline.run(build_request(image, strokes=strokes[:2], method=name, device=device))
             for prompt in prompts:
@@ -36,3 +36,8 @@ def warm_up(device: str) -> None:
             pipeline.run(
                 build_request(sample.IMAGE, sample.STROKES, method=name, device=device, **extras)
             )
+
+
+def warm_up_learned(device: str) -> None:
+    """Fetch and load the models. A worker that cannot must not offer the method."""
+    pipeline.run(build_request(sample.IMAGE, sample.STROKES, method="learned", device=device))

@@ -126,7 +126,7 @@ class Interactor:
         call, account = await exchange.parsed(Invocation), exchange.account
 
         async def solve(image: Handle) -> Any:
-            messages = map(wire.encode_request, call.requests(image))
+            messages = (wire.encode_request(r, default_method=True) for r in call.requests(image))
             responses = [await self._calls.segment(account, message) for message in messages]
             return await asyncio.to_thread(self._reply, image.size, responses)
 

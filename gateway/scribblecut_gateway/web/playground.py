@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -96,16 +95,22 @@ class Playground:
         ]
 
     async def _options(self, _: Exchange) -> Any:
+        store = self._calls.store
+        pools = store.census.devices.values() if store.census else ()
+        has_extra = any(worker.learned for pool in pools for worker in pool.workers.values())
         methods = [
             {
                 "name": name,
                 "corrects": method.corrects,
-                "confidence": any(f.name == "confidence" for f in fields(method.parameters)),
+                "encodes": bool(method.extra),
+                "confidence": "confidence" in method.names,
             }
             for name, method in METHODS.items()
+            if has_extra or not method.extra
         ]
         return {
             "methods": methods,
+            "method": store.settings.default_method,
             "formats": {name: form.suffix for name, form in FORMATS.items()},
             "colours": [id_colour(label) for label in range(limits.MAX_LABELS + 1)],
         }

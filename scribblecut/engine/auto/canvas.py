@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 from scribblecut.engine.auto.clicks import heed_clicks
 from scribblecut.engine.auto.cues import add_estimate, prompt_cues, seed_costs
 from scribblecut.engine.auto.edits import plan_edit, shares_of
-from scribblecut.engine.auto.evidence import certainty_of, confidence_in, label_costs, read_cues
+from scribblecut.engine.auto.evidence import (
+    certainty_of,
+    confidence_in,
+    label_costs,
+    probabilities,
+    read_cues,
+)
 from scribblecut.engine.auto.hints import Hints, gather_hints
 from scribblecut.engine.auto.partition import partition
 from scribblecut.engine.auto.refine import to_full_size
@@ -62,6 +68,28 @@ class Canvas:
         }
         return np.array([self._seed_costs[key] for key in keys])
 
+    def prepare(self) -> bool:
+        """Start on any slow work that needs no prompt, and return whether it is done."""
+        return True
+
+    def _cues(
+        self,
+        scene: Scene,
+        marks: Marks,
+        hints: Hints,
+        from_seeds: Floats,
+        likely: Floats | None = None,
+    ) -> tuple[Floats, Floats | None]:
+        """And perhaps each label's logits at the working size, to place its boundaries by."""
+        return prompt_cues(scene, hints, from_seeds), None
+
+    def _looks_twice(self, marks: Marks, hints: Hints) -> bool:
+        """Whether the cues would gain by knowing where each label is `likely`."""
+        return False
+
+    def _add_estimate(self, cues: Floats, scene: Scene, hints: Hints, shares: Floats) -> None:
+        add_estimate(cues, scene, hints, shares)
+
     def solve(
         self, marks: Marks, parameters: AutoParameters, clock: Clock, last: Bytes | None = None
     ) -> Solution:
@@ -109,19 +137,20 @@ class Canvas:
 
         hints = gather_hints(marks, scene.grid.height, scene.grid.width)
         from_seeds = self._costs_from_seeds(hints)
-        cues, heed = (
-            prompt_cues(scene, hints, from_seeds),
-            partial(heed_clicks, scene, hints, from_seeds),
-        )
+        cues, outlines = self._cues(scene, marks, hints, from_seeds)
+        heed = partial(heed_clicks, scene, hints, from_seeds)
         if last is None:
-            costs, edit = label_costs(scene, hints, cues, heed), None
+            costs, edit = label_costs(scene, hints, cues, heed, self._add_estimate), None
+            if self._looks_twice(marks, hints):
+                cues, outlines = self._cues(scene, marks, hints, from_seeds, probabilities(costs))
+                costs = label_costs(scene, hints, cues, heed, self._add_estimate)
         else:
             shares = shares_of(last, marks.count, scene)
-            add_estimate(cues, scene, hints, shares)
+            self._add_estimate(cues, scene, hints, shares)
             costs, edit = plan_edit(scene, marks, last, shares, cues, heed)
         clock.lap("costs")
 
-        solution = partition(scene, marks, costs, parameters.boundary_weight, edit)
+        solution = partition(scene, marks, costs, parameters.boundary_weight, edit, outlines)
         solution = to_full_size(scene, marks, solution, parameters.boundary_weight, edit)
         solution = replace(solution, certainty=certainty_of(costs) if edit is None else None)
         if not parameters.confidence:

@@ -14,10 +14,10 @@ from scribblecut.engine.auto.scene import Floats, Scene
 from scribblecut.engine.seeds import border
 
 _FROM_SEEDS = METRICS + KINDS
-_FROM_ESTIMATE = KINDS + 4
+FROM_ESTIMATE = KINDS + 4
 _CONSTANT = 10
 _CONTEXT = 4
-CUES = 2 * _FROM_SEEDS + 3 + _CONTEXT + _CONSTANT + _FROM_ESTIMATE
+CUES = 2 * _FROM_SEEDS + 3 + _CONTEXT + _CONSTANT + FROM_ESTIMATE
 _SEED_SAMPLES = 64
 _ESTIMATE_SAMPLES = 80
 
@@ -86,7 +86,7 @@ def add_estimate(cues: Floats, scene: Scene, hints: Hints, shares: Floats) -> No
     """Write in each label's share of each cell so far, and the colour models that follow."""
     weights = shares * shares * shares + hints.seeds * np.float32(0.01)
     costs = np.array([unlikeness(scene, plane, _ESTIMATE_SAMPLES) for plane in weights])
-    cues[:, -_FROM_ESTIMATE:-4] = behind_the_best_other(costs)
+    cues[:, -FROM_ESTIMATE:-4] = behind_the_best_other(costs)
     cues[:, -4] = 0.4 * colour_odds(scene.bins, weights)
     cues[:, -3] = 2 * shares - 1
     cues[:, -2] = 0.5 * np.log(shares.mean((1, 2), keepdims=True) + 1e-3) + 0.5

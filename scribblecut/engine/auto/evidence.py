@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from scribblecut.engine.auto.cues import add_estimate, add_guess
+from scribblecut.engine.auto.cues import add_guess
 from scribblecut.engine.auto.hints import Hints
 from scribblecut.engine.auto.scene import Floats, Scene, resized
 from scribblecut.engine.auto.tiles import Bytes
@@ -20,7 +20,7 @@ _LABELS_AT_ONCE = 2  # so that a layer's planes stay in the cache
 def read_cues(scene: Scene, cues: Floats) -> Floats:
     """Minus the log of each label's odds against the likeliest, on all the cells or a window."""
     backend = scene.grid.backend
-    grid, network, parts = Grid(backend, *cues.shape[2:]), load_network(backend, "label"), []
+    grid, network, parts = Grid(backend, *cues.shape[2:]), load_network(backend, scene.reader), []
     for first in range(0, len(cues), _LABELS_AT_ONCE):
         planes = cues[first : first + _LABELS_AT_ONCE].reshape(-1, *cues.shape[2:])
         parts.append(grid.download(network(grid, grid.upload(planes))[0][::8]))
@@ -28,20 +28,24 @@ def read_cues(scene: Scene, cues: Floats) -> Floats:
     return np.asarray(np.minimum(logits.max(0) - logits, 30), np.float32)
 
 
-def _probabilities(costs: Floats) -> Floats:
+def probabilities(costs: Floats) -> Floats:
     odds = np.exp(-costs)
     return np.asarray(odds / odds.sum(0), np.float32)
 
 
 def label_costs(
-    scene: Scene, hints: Hints, cues: Floats, heed: Callable[[Floats], Floats]
+    scene: Scene,
+    hints: Hints,
+    cues: Floats,
+    heed: Callable[[Floats], Floats],
+    add_estimate: Callable[[Floats, Scene, Hints, Floats], None],
 ) -> Floats:
     """From `prompt_cues`. Each round after the first is told the answer of the one before."""
     add_guess(cues, scene, hints)
     earlier = costs = read_cues(scene, cues)
     for turn in range(1, _ROUNDS):
         costs = heed(costs) if turn == _ROUNDS - 1 else costs
-        add_estimate(cues, scene, hints, _probabilities(costs))
+        add_estimate(cues, scene, hints, probabilities(costs))
         # The network errs a little differently in a mirror, so two rounds' mean is better than one.
         way = -1 if turn % 2 else 1
         earlier, costs = costs, read_cues(scene, cues[..., ::way])[..., ::way]
@@ -50,7 +54,7 @@ def label_costs(
 
 def certainty_of(costs: Floats) -> float:
     """The least overlap with the truth that any label can expect, by its own probabilities."""
-    shares, chosen = _probabilities(costs), costs == 0
+    shares, chosen = probabilities(costs), costs == 0
     both = (shares * chosen).sum((1, 2))
     return float((both / (shares.sum((1, 2)) + chosen.sum((1, 2)) - both + 1e-6)).min())
 
@@ -59,6 +63,6 @@ def confidence_in(labels: Bytes, costs: Floats, marks: Marks) -> Floats:
     """The label network's probability for each pixel's label, and 1 where that is settled."""
     confidence = np.ones(labels.shape, np.float32)
     free = settled(marks) == 0
-    for label, shares in enumerate(_probabilities(costs)):
+    for label, shares in enumerate(probabilities(costs)):
         np.copyto(confidence, resized(shares, *labels.shape), where=free & (labels == label))
     return confidence.clip(0, 1)

@@ -20,6 +20,7 @@ _RARE, _RAREST = 0.2, 0.002  # a label's shares of a colour, between which its p
 _WEIGHT = 2.5  # nats for a pixel's length of boundary, where the image shows no edge
 _WEAKEST = 0.05  # of that, on the clearest edge
 _EVEN_ODDS = -1.0  # the log odds of an edge at which a boundary is half price
+_OUTLINE_NATS = 12
 _TOLERANCE = 0.05
 
 
@@ -32,8 +33,20 @@ def _at_each_pixel(scene: Scene, costs: Floats, shape: tuple[int, int], window: 
     return np.array([resized(plane, *shape)[window] + price.take(bins) for plane, price in pairs])
 
 
+def _within_cells(scene: Scene, logits: Floats, shape: tuple[int, int]) -> Floats:
+    """What the logits add to their own means over the cells, which the costs know already."""
+    planes, grid = _OUTLINE_NATS * np.tanh(logits / 4), scene.grid
+    means = (resized(resized(plane, grid.height, grid.width), *plane.shape) for plane in planes)
+    return np.array([resized(p - mean, *shape) for p, mean in zip(planes, means, strict=True)])
+
+
 def partition(
-    scene: Scene, marks: Marks, costs: Floats, boundary_weight: float, edit: Edit | None
+    scene: Scene,
+    marks: Marks,
+    costs: Floats,
+    boundary_weight: float,
+    edit: Edit | None,
+    outlines: Floats | None = None,
 ) -> Solution:
     """Labels at the working size, or at the image's where that is less."""
     rows, columns = np.minimum(scene.edges.shape, marks.pixels.shape).tolist()
@@ -47,6 +60,8 @@ def partition(
 
     weight = _WEIGHT * boundary_weight
     costs = _at_each_pixel(scene, costs, (rows, columns), window)
+    if outlines is not None:
+        costs -= _within_cells(scene, outlines, (rows, columns))[:, window[0], window[1]]
     # A pixel takes one of the labels marked within it: its four sides could not pay for another.
     held = pooled[window] != 0
     costs[:, held] = np.where(per_label(pooled[window][held], marks.count), 0, 4 * weight + 1)

@@ -42,6 +42,7 @@ class Scene:
         features: Their colour and description, on the back end.
         steps: The lengths of the steps between them, for `geodesic_distances`.
         context: Planes that tell the label network about the image.
+        reader: The name of that network.
     """
 
     levels: list[NDArray[Any]]
@@ -54,6 +55,7 @@ class Scene:
     features: Array
     steps: Floats
     context: Floats
+    reader: str = "label"
 
 
 def _reduce(image: NDArray[Any], black: float, gain: float, step: int, target: Floats) -> None:

@@ -1,4 +1,4 @@
-"""The fitted numbers of the default method, which `python -m loadtest.fit` writes."""
+"""The fitted numbers of `auto` and `learned`, which `python -m loadtest.fit` writes."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -42,5 +42,5 @@ def _load(backend: Backend, network: str, path: Path) -> Network:
 
 
 def load_network(backend: Backend, network: str) -> Network:
-    """`image` or `label`."""
+    """`image`, `label` or `learned`."""
     return _load(backend, network, FILE)  # type: ignore[arg-type]

@@ -11,8 +11,8 @@ end
 -- Callers who wait go first, but only so many times in a row.
 local function gives_way(job)
   if job.class == 'calls' then return false end
-  local calls, own = key('queue', job.device, 'calls'), key('queue', 'worker', args.worker)
-  local waiting = redis.call('EXISTS', calls, own)
+  local waiting = redis.call('EXISTS', key('queue', 'worker', args.worker))
+  for pool in pairs(args.pools) do waiting = waiting + redis.call('EXISTS', key('queue', pool, 'calls')) end
   if waiting > 0 and redis.call('HINCRBY', key('pulse'), shared_queue(job), 1) <= MOST_GIVEN_WAY then
     deliver(job, shared_queue(job), 'RPUSH')
     return true
@@ -24,7 +24,7 @@ function operations.claim()
   local job = held()
   if not job then
     job = read('job', args.id)
-    if not job or job.state ~= 'queued' or job.device ~= args.device or fail_if_late(job) then
+    if not job or job.state ~= 'queued' or not args.pools[job.device] or fail_if_late(job) then
       return false
     end
     if tonumber(job.format) ~= args.format then
@@ -63,7 +63,7 @@ function operations.commit()
   end
   keep('result', job.id)
   local image = job.image and read('image', job.image)
-  if image then write(image, {worker = job.worker}) end
+  if image then write(image, {[holder_field(job)] = job.worker}) end
   if job.session then
     local step = redis.call('GET', key('staged', 'step'))
     advance(read('session', job.session), job.undone, job.covers, step)
@@ -74,9 +74,10 @@ end
 
 -- With `elsewhere`, the job goes to that device instead, if it may and a worker is there.
 function operations.fail()
-  local job, other = held(), args.elsewhere
+  local job = held()
   if not job then return false end
-  if other and string.find(job.route, other) and count_workers(other) > 0 then
+  local other = args.elsewhere and string.match(job.route, args.elsewhere .. '%S*')
+  if other and count_workers(other) > 0 then
     write(job, {route = other})
     enqueue(job, args.lease, true)
   else
@@ -91,7 +92,7 @@ end
 function operations.heartbeat()
   -- One that leaves counts as lately dead, so that calls wait for the one that replaces it.
   local until_ = args.leaving and now - 1 or now + args.lease
-  redis.call('ZADD', key('workers', args.device), until_, args.worker)
+  for pool in pairs(args.pools) do redis.call('ZADD', key('workers', pool), until_, args.worker) end
   if args.address then redis.call('HSET', key('addresses'), args.worker, args.address) end
   local lost = {}
   for _, id in ipairs(args.ids) do

@@ -112,7 +112,8 @@ end
 function operations.create_batch()
   local batch = read('batch', args.id)
   if batch then return {batch.fingerprint == args.fingerprint and 'ok' or 'reused-key', describe(batch)} end
-  if args.route == 'gpu' and count_workers('gpu') == 0 then return {'stranded'} end
+  local _, workers = choose_device(args.route)
+  if workers == 0 and not may_wait(args.route, 'items', true) then return {'stranded'} end
   if redis.call('LLEN', key('batches', args.caller)) >= MOST_BATCHES then
     return {'overloaded', 'batches', 'caller', MOST_BATCHES}
   end

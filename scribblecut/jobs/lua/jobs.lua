@@ -57,7 +57,7 @@ end
 
 local function obstacle()
   local _, workers = choose_device(args.route)
-  if workers == 0 and not may_wait(args.route, args.class) then return {'stranded'} end
+  if workers == 0 and not may_wait(args.route, args.class, true) then return {'stranded'} end
   return refusal(args.class, 1, args.class == 'calls' and math.max(workers, 1))
     or refusal('bytes', args.bytes + RECORD_BYTES)
 end
@@ -66,6 +66,10 @@ function operations.accept()
   local job = read('job', args.id)
   if job then return {job.fingerprint == args.fingerprint and 'ok' or 'reused-key'} end
   if args.image and not is_uploaded(args.image) then return {'no-image'} end
+  -- A hint must not crowd out a call.
+  if args.hint and redis.call('EXISTS', key('ages', (choose_device(args.route)), args.class)) == 1 then
+    return {'ok'}
+  end
   local refused = obstacle()
   if refused or args.trial then return refused or {'ok'} end
   accept({image = args.image, fingerprint = args.fingerprint})

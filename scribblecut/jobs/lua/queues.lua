@@ -1,3 +1,5 @@
+-- A `device` here is a pool, as `routing.py` names them.
+--
 -- Workers, and the Celery queues that bring them jobs' ids. Each reads four in turn: its own, and
 -- its device's for callers who wait, for asynchronous jobs and for batches' items.
 
@@ -28,10 +30,11 @@ local function choose_device(route)
 end
 
 -- With no live worker, a job waits if it is asynchronous or one has died lately and may be back.
--- One that asked for the GPU outright does not.
-local function may_wait(route, class)
-  if route == 'gpu' and not just_back() then return false end
-  if class ~= 'calls' and route ~= 'gpu' then return true end
+-- One that asked for the GPU outright does not, nor a `new` one for an extra that no worker has had.
+local function may_wait(route, class, new)
+  local outright = not string.find(route, 'cpu')
+  if outright and not just_back() then return false end
+  if class ~= 'calls' and not outright and not (new and string.find(route, '+', 1, true)) then return true end
   for device in string.gmatch(route, '%S+') do
     if redis.call('EXISTS', key('workers', device)) == 1 then return true end
   end
@@ -42,10 +45,15 @@ local function shared_queue(job)
   return key('queue', job.device, job.class)
 end
 
+-- The field of an image that names the last worker to prepare it for this job's kind of method.
+local function holder_field(job)
+  return 'worker' .. (string.match(job.device, '%+.*') or '')
+end
+
 -- The queue of the worker that has the job's image prepared, unless it is dead or has a backlog.
 local function own_queue(job)
   local worker = job.image and job.class == 'calls'
-    and redis.call('HGET', key('image', job.image), 'worker')
+    and redis.call('HGET', key('image', job.image), holder_field(job))
   if worker and tonumber(redis.call('ZSCORE', key('workers', job.device), worker) or 0) >= now then
     local queue = key('queue', 'worker', worker)
     return (job.session or redis.call('LLEN', queue) == 0) and queue
@@ -84,7 +92,7 @@ end
 local function enqueue(job, resend_after, again)
   local device, workers = choose_device(job.route)
   unlist(job)
-  if job.device == 'gpu' and device == 'cpu' then tally('moved') end
+  if string.find(job.device or '', '^gpu') and string.find(device, '^cpu') then tally('moved') end
   write(job, {state = 'queued', device = device, listed = 0})
   redis.call('ZADD', key('ages', device, job.class), job.accepted, job.id)
   local own = not again and own_queue(job)
@@ -95,5 +103,7 @@ local function enqueue(job, resend_after, again)
     write(job, {listed = 1})
   end
   if workers > 0 then write(job, {sent = 1}) end
-  look_again(job, job.listed == 1 and resend_after or RECHECK)
+  -- An image that has been encoded is worth a longer wait for its worker.
+  local patient = job.listed == 1 or (own and holder_field(job) ~= 'worker')
+  look_again(job, patient and resend_after or RECHECK)
 end

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from scribblecut_gateway.web.clicks import click_strokes
 from scribblecut_gateway.web.label_studio import brush
 from scribblecut_gateway.web.label_studio.config import BACKGROUND, Target
 from scribblecut_gateway.web.label_studio.messages import Region
+
+_encode = partial(wire.encode_request, default_method=True)
 
 _MOST_BOXES = 64
 _DIGITS = 6  # A whole pixel, sent as a percentage, comes back as that pixel.
@@ -90,7 +93,7 @@ def plan_solves(target: Target, regions: list[Region], image: Handle) -> list[So
     firsts = {label: region.id for label, region in prompts[::-1]}
     solves = [
         Solve(
-            wire.encode_request(replace(marks, box=box, box_label=label)),
+            _encode(replace(marks, box=box, box_label=label)),
             {label: firsts[label] if counts[label] == 1 else id_},
             box if counts[label] > 1 else None,
         )
@@ -98,7 +101,7 @@ def plan_solves(target: Target, regions: list[Region], image: Handle) -> list[So
     ]
     marked = {k for k, r in prompts if r.tool != "rectangle"} - {BACKGROUND, *counts}
     if marked:
-        solves.append(Solve(wire.encode_request(marks), {k: firsts[k] for k in sorted(marked)}))
+        solves.append(Solve(_encode(marks), {k: firsts[k] for k in sorted(marked)}))
     # Where rectangles make several objects of a label, the clicks outside them make one more.
     for label in (label for label, count in counts.items() if count > 1):
         own = [box for other, box, _ in objects if other == label]
@@ -106,7 +109,7 @@ def plan_solves(target: Target, regions: list[Region], image: Handle) -> list[So
         if apart:
             kept = [(k, p) for k, p, id_ in clicks if k != label or (k, p, id_) in apart]
             request = replace(marks, strokes=tuple(click_strokes(kept, size)))
-            solves.append(Solve(wire.encode_request(request), {label: apart[0][2]}))
+            solves.append(Solve(_encode(request), {label: apart[0][2]}))
     return solves
 
 

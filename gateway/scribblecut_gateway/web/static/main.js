@@ -183,7 +183,7 @@ function restyle(changes = {}) {
   stage.redraw();
 }
 
-for (const { name } of options.methods) $("method").add(new Option(name));
+for (const { name } of options.methods) $("method").add(new Option(name, name, false, name === options.method));
 for (const name in options.formats) $("format").add(new Option(FORMAT_NAMES[name] ?? name, name));
 for (const button of document.querySelectorAll("nav [data-tool]")) button.onclick = () => restyle({ tool: button.dataset.tool });
 $("size").value = 5;

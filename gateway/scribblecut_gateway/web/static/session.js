@@ -66,7 +66,9 @@ export class Session {
   async #step(held, prompts, handle) {
     let shared = 0;
     while (shared < prompts.length && prompts[shared] === held.prompts[shared]) shared++;
-    if (shared === prompts.length && shared === held.prompts.length) return false;
+    // A method that encodes the image starts on that as its session opens, before any prompt.
+    const opens = held.method.encodes && !held.id;
+    if (shared === prompts.length && shared === held.prompts.length && !opens) return false;
     // The answer that an undo returns has no confidence, so the last prompt is added again.
     if (held.confidence && shared === prompts.length) shared = Math.max(shared - 1, 0);
     // Where each edit corrects the last labels, they go singly, as they were drawn.

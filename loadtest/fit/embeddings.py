@@ -1,0 +1,30 @@
+"""The cases' embeddings, kept in build/ at half precision, since each takes seconds."""
+
+import hashlib
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from loadtest.cases import Case
+from scribblecut.engine.learned.embedding import Embedding, relate_patches, run_encoders
+from scribblecut.engine.learned.runtime import Runtime, load_runtime
+
+FOLDER = Path(__file__).parents[2] / "build/embeddings"
+_PARTS = ("fine", "middle", "coarse", "patches", "whole")
+
+
+def stored_embedding(runtime: Runtime, image: np.ndarray) -> Embedding:
+    path = FOLDER / f"{hashlib.sha256(image).hexdigest()[:24]}.npz"
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        np.savez(
+            path, **dict(zip(_PARTS, map(np.float16, run_encoders(runtime, image)), strict=True))
+        )
+    with np.load(path) as stored:
+        return relate_patches(np, [np.float32(stored[part]) for part in _PARTS])
+
+
+@lru_cache(250)
+def embedding_of(case: Case) -> Embedding:
+    return stored_embedding(load_runtime("cpu"), case.image)

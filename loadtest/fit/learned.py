@@ -1,0 +1,106 @@
+"""What the network of `learned` is fitted to.
+
+The pretrained networks are slow, so a case is never warped and each example is used several times.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from loadtest.cases import Case
+from loadtest.fit.embeddings import embedding_of
+from loadtest.fit.losses import Loss, mistakes, shares_in
+from loadtest.fit.networks import UNet, as_batch
+from loadtest.fit.prompts import correct, random_prompts
+from loadtest.fit.views import random_view
+from scribblecut.engine.auto.cues import add_estimate, add_guess, prompt_cues, seed_costs
+from scribblecut.engine.auto.hints import Hints, gather_hints
+from scribblecut.engine.auto.network import Network
+from scribblecut.engine.auto.scene import Scene, prepare, resized
+from scribblecut.engine.backends import load_backend
+from scribblecut.engine.learned.advice import Adviser, with_advice
+from scribblecut.engine.learned.frame import Frame
+from scribblecut.engine.learned.runtime import load_runtime
+from scribblecut.engine.marks import Marks
+
+_BOXED = 0.14
+_FRESH, _CORRECTED = 0.25, 0.1  # of the steps: those that make a new example, of either kind
+_POOL = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A correction has the `last` labels' shares, and the error that it points at."""
+
+    scene: Scene
+    adviser: Adviser
+    marks: Marks
+    truth: np.ndarray
+    hints: Hints | None = None
+    cues: np.ndarray | None = None
+    last: np.ndarray | None = None
+    pointed_at: np.ndarray | float = 0.0
+
+    def with_cues(self) -> "Example":
+        hints = gather_hints(self.marks, self.scene.grid.height, self.scene.grid.width)
+        costs = np.array([seed_costs(self.scene, seeds) for seeds in hints.seeds])
+        advice, _ = self.adviser.advise(self.marks, hints)
+        cues = with_advice(prompt_cues(self.scene, hints, costs), advice)
+        return replace(self, hints=hints, cues=np.float16(cues))
+
+    def corrected(self, shares: np.ndarray, rng: np.random.Generator) -> "Example":
+        labels = np.argmax([resized(plane, *self.truth.shape) for plane in shares], 0) + 1
+        marks = replace(self.marks, pixels=self.marks.pixels.copy())
+        error = shares_in(correct(marks.pixels, labels, self.truth, rng), [True])[0]
+        last = shares_in(labels, range(1, marks.count + 1))
+        return replace(self, marks=marks, last=last, pointed_at=error).with_cues()
+
+
+def learned_loss(
+    network: UNet, describe: Network, cases: list[Case], rng: np.random.Generator
+) -> Loss:
+    sets = Counter(case.folder.parent for case in cases)
+    chances = [1 / (len(sets) * sets[case.folder.parent]) for case in cases]
+    pool: list[Example] = []
+
+    def new_example() -> Example:
+        case = cases[rng.choice(len(cases), p=chances)]
+        view = random_view(case, rng, rng.random() < _BOXED, moved=False)
+        if (prompts := random_prompts(view, rng)) is None:
+            return new_example()
+        shape = (view.truth.shape[0] // 2, view.truth.shape[1] // 2)
+        adviser = Adviser(
+            load_runtime("cpu"), embedding_of(case), Frame.of(view.window, *case.truth.shape)
+        )
+        return Example(
+            prepare(load_backend("cpu"), view.image, describe, shape), adviser, *prompts
+        ).with_cues()
+
+    def keep(example: Example) -> Example:
+        pool[:] = [*pool[-_POOL:], example]
+        return example
+
+    def loss() -> torch.Tensor:
+        fresh = len(pool) < _POOL // 10 or rng.random() < _FRESH
+        example = keep(new_example()) if fresh else pool[rng.integers(len(pool))]
+        scene, hints, cues = example.scene, example.hints, np.float32(example.cues)
+        wanted = torch.from_numpy(shares_in(example.truth, range(1, len(cues) + 1)))
+        shares = example.last if rng.random() < 0.8 else None
+        losses = []
+        for _ in range(2 if shares is None else 1):
+            if shares is None:
+                add_guess(cues, scene, hints)
+            else:
+                add_estimate(cues, scene, hints, shares)
+                example.adviser.add_estimate(cues, hints, shares)
+            mirrored = [3] if rng.random() < 0.5 else []
+            logits = network(as_batch(cues).flip(mirrored))[0].flip(mirrored)[:, 0]
+            losses.append(mistakes(logits, wanted, torch.as_tensor(example.pointed_at)))
+            shares = logits.detach().softmax(0).numpy()
+        if rng.random() < _CORRECTED:
+            keep(example.corrected(shares, rng))
+        return sum(losses) / len(losses)
+
+    return loss

@@ -1,0 +1,1 @@
+"""The method `learned` beside SAM alone. See docs/learned.md."""
