@@ -148,7 +148,7 @@ def encode_result(result: Result, *, as_runs: bool = False) -> pb.SegmentRespons
                     f"{name} would be {array.nbytes / 2**20:,.0f} MiB; a reply may carry "
                     f"{_MAX_SOFT_BYTES / 2**20:g} MiB of it. Use a smaller image"
                 )
-            write_raster(getattr(message, name), array)
+            write_raster(getattr(message, name), array, as_runs=as_runs and array.ndim == 2)
     return message
 
 

@@ -105,7 +105,13 @@ def _plot(milliseconds: dict[str, float]) -> None:
             "#5b6cff" if "`" in name else "#888",
         )
         pane.semilogx(*place, "o", color=colour, markersize=9)
-        pane.annotate(name.strip("`"), place, (0, 9), textcoords="offset points", ha="center")
+        pane.annotate(
+            name.strip("`"),
+            place,
+            (0, -16 if name == "grabCut" else 9),
+            textcoords="offset points",
+            ha="center",
+        )
     pane.set(
         xlabel="milliseconds to a first answer, on one CPU thread", ylabel="IoU from sparse strokes"
     )

@@ -158,7 +158,7 @@ class SegmentRequest(_message.Message):
     device: Global___Device.ValueType
     """Unspecified means DEVICE_AUTO."""
     labels_as_runs: _builtins.bool
-    """Return the labels with `run_lengths`, which makes them some tens of times smaller."""
+    """Return the labels, and any confidence, with `run_lengths` where that is much smaller."""
     @_builtins.property
     def image(self) -> Global___Image:
         """Required."""

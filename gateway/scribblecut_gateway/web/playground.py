@@ -74,6 +74,7 @@ def _for_display(reply: pb.EditResponse) -> dict[str, Any]:
     if reply.result.HasField("confidence"):
         confidence = read_raster(reply.result.confidence, "confidence", ScribblecutError)
         step = -(-max(confidence.shape) // _CONFIDENCE_SIDE)
+        reply.result.confidence.Clear()
         write_raster(reply.result.confidence, (confidence[::step, ::step] * 255).astype(np.uint8))
     return json_format.MessageToDict(reply)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 
 from scribblecut.engine.auto.cues import add_guess
@@ -14,6 +15,7 @@ from scribblecut.engine.marks import Marks
 from scribblecut.engine.seeds import settled
 
 _ROUNDS = 3
+_STEPS = 255  # of confidence. Finer ones would mean nothing, and would not travel as runs.
 _LABELS_AT_ONCE = 2  # so that a layer's planes stay in the cache
 
 
@@ -61,8 +63,9 @@ def certainty_of(costs: Floats) -> float:
 
 def confidence_in(labels: Bytes, costs: Floats, marks: Marks) -> Floats:
     """The label network's probability for each pixel's label, and 1 where that is settled."""
-    confidence = np.ones(labels.shape, np.float32)
+    confidence = np.full(labels.shape, _STEPS, np.uint8)
     free = settled(marks) == 0
     for label, shares in enumerate(probabilities(costs)):
-        np.copyto(confidence, resized(shares, *labels.shape), where=free & (labels == label))
-    return confidence.clip(0, 1)
+        steps = cv2.convertScaleAbs(resized(shares, *labels.shape), alpha=_STEPS)
+        np.copyto(confidence, steps, where=free & (labels == label))
+    return np.asarray(confidence / np.float32(_STEPS), np.float32)
