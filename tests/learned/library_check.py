@@ -114,7 +114,10 @@ def test_a_folder_of_models_is_used_and_a_wrong_one_named(tmp_path, monkeypatch)
         assert sources.identity(name) != sources.REVISIONS[name]
 
 
-def test_only_learned_loads_a_framework_and_on_the_cpu_not_pytorch():
+def test_a_first_use_loads_no_pytorch_here_and_leaves_no_telemetry(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(sources.locate(sources.SAM).parents[2]))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
     script = """if True:
         import sys, scribblecut, scribblecut_gateway.server, scribblecut_worker.warm_up
         from scribblecut import sample
@@ -123,3 +126,4 @@ def test_only_learned_loads_a_framework_and_on_the_cpu_not_pytorch():
             print(sorted({"torch", "transformers", "onnxruntime"} & set(sys.modules)))"""
     said = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert said == "[]\n['onnxruntime']\n"
+    assert not list(tmp_path.rglob(".onnxruntime"))

@@ -37,9 +37,10 @@ class OnnxRuntime:
     xp: Any = np
 
     def __init__(self) -> None:
+        # It would report to its makers as it loads, here and in the process that converts.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
-        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
         self._sessions = {
