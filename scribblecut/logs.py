@@ -14,8 +14,8 @@ HEADER = "x-request-id"
 ID_FORM = re.compile(r"[A-Za-z0-9._:-]{1,64}")
 REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="")
 
-# Their notes repeat ours. The last two would log URLs, which may be signed, and so stay quiet.
-_CHATTY = ("celery", "kombu", "uvicorn")
+_CHATTY = ("celery", "kombu", "uvicorn")  # Their notes repeat ours.
+# These would log URLs, which may be signed.
 _SILENCED = ("httpx", "httpcore", "botocore", "aiobotocore", "s3fs")
 
 

@@ -113,20 +113,13 @@ async def prepare(
     """Have a worker start on an image, if the method has slow work to do. It is only a hint."""
     message = pb.SegmentRequest(image=pb.Image(handle=handle), method=method, device=device)
     name = wire.enum_word(message, "method")
-    if name in METHODS and METHODS[name].extra:
-        plan, stored = (
-            Plan(choose_route(name, wire.enum_word(message, "device")), 0),
-            {"request": message.SerializeToString()},
-        )
-        with contextlib.suppress(ScribblecutError):
-            await account.admit(
-                "accept",
-                stored,
-                id=secrets.token_hex(16),
-                image=handle,
-                **plan.for_call()
-                | {"retention": 0, "hint": True, "deadline": milliseconds(_HINT_SECONDS)},
-            )
+    if name not in METHODS or not METHODS[name].extra:
+        return
+    plan = Plan(choose_route(name, wire.enum_word(message, "device")), 0)
+    hint = plan.for_call() | {"retention": 0, "hint": True, "deadline": milliseconds(_HINT_SECONDS)}
+    stored = {"request": message.SerializeToString()}
+    with contextlib.suppress(ScribblecutError):
+        await account.admit("accept", stored, id=secrets.token_hex(16), image=handle, **hint)
 
 
 def _fingerprint(message: pb.SegmentRequest) -> str:

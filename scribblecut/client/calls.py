@@ -50,7 +50,8 @@ def _read_job(job: pb.Job) -> Job:
 
 def _named(method: str | None, options: Iterable[str]) -> dict[str, Any]:
     """A request that leaves the method to the gateway is checked here as one that it might be."""
-    fitting = (name for name, spec in METHODS.items() if _PARAMETERS & {*options} <= spec.names)
+    given = _PARAMETERS.intersection(options)
+    fitting = (name for name, spec in METHODS.items() if given.issubset(spec.names))
     return {"method": next(fitting, "auto") if method is None else method}
 
 

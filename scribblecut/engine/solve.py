@@ -1,7 +1,7 @@
 """The engine's entry point: an image and its marks in, label numbers out."""
 
 from importlib import import_module
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +34,8 @@ class Solver:
         device = resolve_device(device if METHODS[method].runs_on_gpu else "cpu")
         self._backend = load_backend(device)
         self._module = import_module(f"{__package__}.{_MODULES[method]}")
-        self.image, self.method, self._stand_in = image, method, cast("Solver | None", None)
+        self.image, self.method = image, method
+        self._stand_in: Solver | None = None
         self._canvas = (
             self._module.Canvas(self._backend, image) if METHODS[method].corrects else None
         )

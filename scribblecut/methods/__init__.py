@@ -1,7 +1,6 @@
 """The methods and their parameters. Clients and the gateway import this, so it loads no solver."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from difflib import get_close_matches
 
 from scribblecut import limits
@@ -25,10 +24,6 @@ METHODS = {
 BUILT_IN = [name for name, method in METHODS.items() if not method.extra]
 
 
-def _parameter_names(method: str) -> list[str]:
-    return [spec.name for spec in fields(METHODS[method].parameters)]
-
-
 def check_method(method: str, device: str, given: Mapping[str, object]) -> Parameters:
     """Check the choice of method and device, and return its parameters with defaults filled in."""
     if not isinstance(method, str) or method not in METHODS:
@@ -37,11 +32,11 @@ def check_method(method: str, device: str, given: Mapping[str, object]) -> Param
         raise InvalidParameterError(f"device is {device!r}; choose from {', '.join(DEVICES)}")
     if device == "gpu" and not METHODS[method].runs_on_gpu:
         raise InvalidParameterError(f"{method} runs on the CPU only; use device 'auto' or 'cpu'")
-    names = _parameter_names(method)
+    names = METHODS[method].names
     for name in given:
         if name not in names:
             hint = "".join(f" (did you mean {near}?)" for near in get_close_matches(name, names, 1))
-            others = [other for other in METHODS if name in _parameter_names(other)]
+            others = [other for other, spec in METHODS.items() if name in spec.names]
             elsewhere = f". {name} is for the method {' or '.join(others)}" if others else ""
             raise InvalidParameterError(
                 f"{method} has no parameter {name!r}{hint}; it has {', '.join(names)}{elsewhere}"

@@ -41,6 +41,6 @@ class Method:
     extra: str = ""  # that must be installed
 
     @property
-    def names(self) -> set[str]:
+    def names(self) -> list[str]:
         """Those of its parameters."""
-        return {spec.name for spec in fields(self.parameters)}
+        return [spec.name for spec in fields(self.parameters)]

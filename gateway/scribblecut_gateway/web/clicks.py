@@ -1,9 +1,15 @@
-"""Clicks from annotation tools, as strokes."""
+"""Clicks and boxes from annotation tools."""
 
 from collections.abc import Sequence
 
 from scribblecut import limits
-from scribblecut.prompts import DEFAULT_DIAMETER, Point, Stroke, check_total
+from scribblecut.prompts import DEFAULT_DIAMETER, Box, Point, Stroke, check_total
+
+MOST_BOXES = 64
+
+
+def holds(box: Box, point: Point) -> bool:
+    return box[0] <= point[0] < box[2] and box[1] <= point[1] < box[3]
 
 
 def _onto_edge(value: float, side: int) -> float:

@@ -18,13 +18,12 @@ from scribblecut.request import Request
 from scribblecut.runs import runs_of
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut_gateway.calls import Calls
-from scribblecut_gateway.web.clicks import click_strokes
+from scribblecut_gateway.web.clicks import MOST_BOXES, click_strokes, holds
 from scribblecut_gateway.web.exchange import Exchange, Router
 from scribblecut_gateway.web.frames import Frames
 
 FUNCTION = "scribblecut"
 _BACKGROUND, _OBJECT = 1, 2
-_MOST_BOXES = 64
 
 _Points = list[tuple[FiniteFloat, FiniteFloat]]
 Mask = NDArray[np.bool_]
@@ -34,7 +33,7 @@ class Invocation(BaseModel):
     image: str
     pos_points: _Points | None = None
     neg_points: _Points | None = None
-    obj_bbox: Annotated[_Points, Field(max_length=2 * _MOST_BOXES)] | None = None
+    obj_bbox: Annotated[_Points, Field(max_length=2 * MOST_BOXES)] | None = None
 
     def boxes(self) -> list[Box]:
         """From pairs of opposite corners, in any order. A slip that has no area is no box."""
@@ -49,12 +48,9 @@ class Invocation(BaseModel):
         for box in (*boxes,) or (None,):
             inside = self.pos_points or []
             if box and len(boxes) > 1:
-                inside = [
-                    (x, y) for x, y in inside if box[0] <= x < box[2] and box[1] <= y < box[3]
-                ]
-            clicks = [(_OBJECT, p) for p in inside] + [
-                (_BACKGROUND, p) for p in self.neg_points or []
-            ]
+                inside = [point for point in inside if holds(box, point)]
+            clicks = [(_OBJECT, point) for point in inside]
+            clicks += [(_BACKGROUND, point) for point in self.neg_points or []]
             strokes = tuple(click_strokes(clicks, image.size))
             if strokes or box:
                 requests.append(Request(image, None, strokes, box, _OBJECT, _BACKGROUND))

@@ -18,9 +18,10 @@ from scribblecut_gateway.account import Account
 from scribblecut_gateway.calls import Calls
 
 M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
 
 MOST_JSON_BYTES = 64 * 2**20
-QUICK_BYTES = 2**16  # A body of up to this size is parsed without a thread.
+_QUICK_BYTES = 2**16  # A body of up to this size is parsed without a thread.
 _SECONDS = 100.0  # Label Studio waits for this long, and CVAT a little longer.
 
 
@@ -33,11 +34,14 @@ class Exchange:
     body: bytes
     hold: Callable[[int], None]
 
+    async def read_with(self, parse: Callable[[bytes], T]) -> T:
+        if len(self.body) <= _QUICK_BYTES:
+            return parse(self.body)
+        return await asyncio.to_thread(parse, self.body)
+
     async def parsed(self, model: type[M]) -> M:
         try:
-            if len(self.body) <= QUICK_BYTES:
-                return model.model_validate_json(self.body)
-            return await asyncio.to_thread(model.model_validate_json, self.body)
+            return await self.read_with(model.model_validate_json)
         except ValidationError as error:
             raise invalid(error) from None
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,7 +26,7 @@ from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut_gateway.calls import Calls
 from scribblecut_gateway.jobs import in_background
 from scribblecut_gateway.uploads import store_image
-from scribblecut_gateway.web.exchange import QUICK_BYTES, Exchange, Router
+from scribblecut_gateway.web.exchange import Exchange, Router
 
 M = TypeVar("M", bound=Message)
 
@@ -48,17 +49,11 @@ def _file_route(path: str, file: Path) -> Route:
     return Route(path, send)
 
 
-def _messages(body: bytes, kind: type[M]) -> list[M]:
+def _messages(kind: type[M], body: bytes) -> list[M]:
     try:
         return [json_format.ParseDict(entry, kind()) for entry in json.loads(body)]
     except (ValueError, TypeError, RecursionError, json_format.ParseError) as error:
         raise InvalidParameterError(f"the body is no list of {kind.__name__}: {error}") from None
-
-
-async def _parsed(exchange: Exchange, kind: type[M]) -> list[M]:
-    if len(exchange.body) <= QUICK_BYTES:
-        return _messages(exchange.body, kind)
-    return await asyncio.to_thread(_messages, exchange.body, kind)
 
 
 def _browsers_show(file: bytes) -> bool:
@@ -126,7 +121,8 @@ class Playground:
 
     async def _edit(self, exchange: Exchange) -> Any:
         """A whole stream of `Edit` in one call. The reply is its first error, or else its last."""
-        edits, last = await _parsed(exchange, pb.EditRequest), pb.EditResponse()
+        edits = await exchange.read_with(partial(_messages, pb.EditRequest))
+        last = pb.EditResponse()
 
         async def stream() -> AsyncIterator[pb.EditRequest]:
             for edit in edits:
@@ -143,7 +139,7 @@ class Playground:
 
     async def _export(self, exchange: Exchange) -> Any:
         """The one file that a `SegmentRequest` asks for."""
-        requests = await _parsed(exchange, pb.SegmentRequest)
+        requests = await exchange.read_with(partial(_messages, pb.SegmentRequest))
         if [len(request.exports.formats) for request in requests] != [1]:
             raise InvalidParameterError("give one request, with one of exports.formats")
         response = await self._calls.segment(exchange.account, requests[0])

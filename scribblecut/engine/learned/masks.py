@@ -4,12 +4,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.engine.auto.cues import behind_the_best_other
 from scribblecut.engine.auto.hints import Hints, outside_box
 from scribblecut.engine.auto.scene import Floats
 from scribblecut.engine.learned.embedding import Embedding
 from scribblecut.engine.learned.frame import Frame
-from scribblecut.engine.learned.patches import on_host
+from scribblecut.engine.learned.patches import lead, on_host
 from scribblecut.engine.learned.runtime import Runtime
 from scribblecut.engine.marks import Marks
 
@@ -115,8 +114,8 @@ def mask_cues(logits: Floats, scores: Floats, likely: Floats) -> Floats:
     figures = (4 * scores[:, 0] - 3, 4 * overlaps[:, 0] - 3, 4 * scores[labels, fitting] - 3)
     planes = [
         *(main, best, squashed.max(1), squashed.min(1)),
-        -behind_the_best_other(-np.tanh(0.4 * _LOGIT_SCALE * logits[:, 0])),
-        *(-0.5 * behind_the_best_other(-plane) for plane in (main, best)),
+        lead(np.tanh(0.4 * _LOGIT_SCALE * logits[:, 0])),
+        *(0.5 * lead(plane) for plane in (main, best)),
         *(np.broadcast_to(figure[:, None, None], main.shape) for figure in figures),
     ]
     return np.stack(planes, 1, dtype=np.float32)

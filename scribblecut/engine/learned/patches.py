@@ -25,7 +25,7 @@ def _walked(xp: Any, embedding: Embedding, weights: Floats) -> list[Floats]:
     return list(reached / reached.sum(1, keepdims=True))
 
 
-def _lead(scores: Floats) -> Floats:
+def lead(scores: Floats) -> Floats:
     return -behind_the_best_other(-scores)
 
 
@@ -51,11 +51,11 @@ def seed_cues(xp: Any, embedding: Embedding, weights: Floats) -> tuple[Floats, F
     marked = weights / np.maximum(weights.sum(0), 0.1)
     even = marked / marked.sum(1, keepdims=True).clip(1e-6)
     shares = [*_walked(xp, embedding, marked), *_walked(xp, embedding, even)]
-    classified = _lead(_classified(xp, embedding, weights))
+    classified = lead(_classified(xp, embedding, weights))
     mean = on_host(xp.asarray(even) @ embedding.likeness)
     planes = [
-        *(3 * nearest - 2, 5 * _lead(nearest), 3 * mean - 1, 4 * _lead(mean), 2 * classified),
-        *(0.4 * _lead(np.log(share + 1e-3)) for share in shares),
+        *(3 * nearest - 2, 5 * lead(nearest), 3 * mean - 1, 4 * lead(mean), 2 * classified),
+        *(0.4 * lead(np.log(share + 1e-3)) for share in shares),
         2 * shares[0] - 1,
         np.broadcast_to(4 * on_host(embedding.typical) - 1, weights.shape),
     ]
@@ -67,5 +67,5 @@ def estimate_cues(xp: Any, embedding: Embedding, shares: Floats) -> Floats:
     """Labels x `FROM_ESTIMATE` x patches: what the patches like each one have been given."""
     sure = shares**3 + np.float32(1e-6)
     mean = on_host(xp.asarray(sure / sure.sum(1, keepdims=True)) @ embedding.likeness)
-    walked = [0.5 * _lead(np.log(share + 1e-2)) for share in _walked(xp, embedding, sure)]
-    return np.stack([3 * mean - 1, 4 * _lead(mean), *walked], 1, dtype=np.float32)
+    walked = [0.5 * lead(np.log(share + 1e-2)) for share in _walked(xp, embedding, sure)]
+    return np.stack([3 * mean - 1, 4 * lead(mean), *walked], 1, dtype=np.float32)

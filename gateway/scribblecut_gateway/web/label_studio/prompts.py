@@ -17,14 +17,13 @@ from scribblecut.prompts import Box, Point, as_box, check_strokes, check_total, 
 from scribblecut.rasters import read_raster
 from scribblecut.request import Request, check_request
 from scribblecut.v1 import segmentation_pb2 as pb
-from scribblecut_gateway.web.clicks import click_strokes
+from scribblecut_gateway.web.clicks import MOST_BOXES, click_strokes, holds
 from scribblecut_gateway.web.label_studio import brush
 from scribblecut_gateway.web.label_studio.config import BACKGROUND, Target
 from scribblecut_gateway.web.label_studio.messages import Region
 
 _encode = partial(wire.encode_request, default_method=True)
 
-_MOST_BOXES = 64
 _DIGITS = 6  # A whole pixel, sent as a percentage, comes back as that pixel.
 
 
@@ -67,10 +66,6 @@ def _scribbles(
     return scribbles
 
 
-def _holds(box: Box, point: Point) -> bool:
-    return box[0] <= point[0] < box[2] and box[1] <= point[1] < box[3]
-
-
 def plan_solves(target: Target, regions: list[Region], image: Handle) -> list[Solve]:
     """One for each rectangle, and one for all the labels that have none."""
     size = image.size
@@ -78,7 +73,7 @@ def plan_solves(target: Target, regions: list[Region], image: Handle) -> list[So
     strokes = [(label, r) for label, r in prompts if r.tool == "brush"]
     clicks = [(label, _point(r, size), r.id) for label, r in prompts if r.tool == "keypoint"]
     drawn = [(label, r) for label, r in prompts if r.tool == "rectangle"]
-    check_total("rectangles", len(drawn), _MOST_BOXES)
+    check_total("rectangles", len(drawn), MOST_BOXES)
     boxes = [(label, _box(r, size), r.id) for label, r in drawn if r.value.width * r.value.height]
     shared_out = len(strokes) == len(prompts) and not target.has_background
     marks = Request(
@@ -105,7 +100,7 @@ def plan_solves(target: Target, regions: list[Region], image: Handle) -> list[So
     # Where rectangles make several objects of a label, the clicks outside them make one more.
     for label in (label for label, count in counts.items() if count > 1):
         own = [box for other, box, _ in objects if other == label]
-        apart = [c for c in clicks if c[0] == label and not any(_holds(box, c[1]) for box in own)]
+        apart = [c for c in clicks if c[0] == label and not any(holds(box, c[1]) for box in own)]
         if apart:
             kept = [(k, p) for k, p, id_ in clicks if k != label or (k, p, id_) in apart]
             request = replace(marks, strokes=tuple(click_strokes(kept, size)))
