@@ -4,7 +4,7 @@
 
 test-deploy: install redis prometheus build/deploy-linters build/deploy-programs  ## Lint the image, Compose and Helm, and run what they render
 	PATH="$(abspath $(dir $(UV))):$$PATH" \
-		$(BIN)/pytest tests/deploy/manifests_check.py tests/deploy/live_check.py
+		$(BIN)/pytest tests/deploy/manifests_check.py tests/deploy/live_check.py tests/released/grpcurl_check.py
 
 test-hosts: install redis  ## Cut a worker off and bring it back, in network namespaces
 	@PATH="$$PATH:/usr/sbin"; command -v ip >/dev/null || $$(test "$$(id -u)" = 0 || echo sudo) \
@@ -17,4 +17,4 @@ build/deploy-linters: | $(UV)
 
 build/deploy-programs:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" -c conda-forge \
-		kubernetes-helm docker-compose || { rm -rf $@; exit 1; }
+		kubernetes-helm docker-compose grpcurl jq || { rm -rf $@; exit 1; }
