@@ -1,14 +1,17 @@
 # Every target installs what it needs: uv in .tools/, the locked packages in .venv/, and Redis.
+# PYTHON only installs uv, which then finds or downloads the Python in .python-version.
 
 PYTHON ?= python3
+# Tools that uv.lock cannot hold are pinned, so that their next release cannot fail an old commit.
 UV_VERSION := 0.14.0
 UV := .tools/bin/uv
 BIN := .venv/bin
+export PATH := $(CURDIR)/build/node/bin:$(PATH)
 # --inexact keeps what else has been installed, such as the benchmarks' peers or a CUDA extra.
 # Without bytecode, and where Python may not write it, every process takes seconds to start.
 SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --compile-bytecode
 
-.PHONY: help demo test test-s3 test-learned test-label-studio chromium node prometheus lint format proto wheel fit cross-validate install install-bench redis torch
+.PHONY: help demo test test-s3 test-learned test-label-studio chromium node prometheus lint format proto wheel fit cross-validate install install-bench compiler redis torch
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F '|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -49,23 +52,24 @@ wheel: $(UV)  ## Build the wheel in dist/
 	$(UV) build --wheel
 
 fit: torch  ## Fit the default method's weights on the benchmark sets in DATA
-	$(BIN)/python -m loadtest.fit --data "$(DATA)"
+	$(BIN)/python -m training --data "$(DATA)"
 
 cross-validate: torch  ## Fit it again without each part of DATA, for its benchmarks
-	for part in fold-0 fold-1 voc; do $(BIN)/python -m loadtest.fit --data "$(DATA)" \
+	for part in fold-0 fold-1 voc; do $(BIN)/python -m training --data "$(DATA)" \
 		--hold-out $$part --output build/weights/$$part.npz || exit; done
 
-install: $(UV)  ## Install the locked packages in .venv/
+install: $(UV) compiler  ## Install the locked packages in .venv/
 	$(SYNC)
 
-install-bench: $(UV)  ## The same, with the peers that the benchmarks run
+install-bench: $(UV) compiler  ## The same, with the peers that the benchmarks run
 	$(SYNC) --group bench
 
-# The locked PyTorch may be a CUDA build of some gigabytes, so pip chooses one for this machine.
-torch: install-bench
-	.tools/bin/python -m pip --python $(BIN)/python install --quiet torch==2.13.0
-	$(UV) export --locked --no-dev --extra learned --prune torch --no-emit-project --no-hashes \
-		| $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -r -
+torch: $(UV) compiler
+	$(SYNC) --group bench --group training --extra learned
+
+# PyMaxflow has no wheel for this Python.
+compiler:
+	@command -v c++ >/dev/null || .ci/install-package c++
 
 redis:
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null \
@@ -78,20 +82,24 @@ chromium:
 prometheus:
 	@command -v promtool >/dev/null || .ci/install-package prometheus
 
+# Systems' own packages of Node are mostly older than 26.
 node:
-	@command -v npm >/dev/null || .ci/install-package node
+	@node -e 'process.exit(+(parseInt(process.versions.node) < 26))' 2>/dev/null \
+		|| micromamba create --quiet --yes --prefix "$(CURDIR)/build/node" -c conda-forge 'nodejs>=26' \
+		|| { echo "error: the tests need Node 26, or micromamba to install it." >&2; exit 1; }
 	@test -d docs/node/node_modules || npm install --prefix docs/node --no-audit --no-fund --no-package-lock
 
 # The annotation tools' packages pin what we use too, so they have environments of their own.
 build/sdks: PACKAGES = label-studio-sdk==2.1.6 'cvat-sdk[masks]==2.80.0'
 build/label-studio: PACKAGES = label-studio==1.23.2
 build/sdks build/label-studio: | $(UV)
-	$(UV) venv --quiet --python $(PYTHON) $@ && $(UV) pip install --quiet --python $@ $(PACKAGES) \
+	$(UV) venv --quiet $@ && $(UV) pip install --quiet --python $@ $(PACKAGES) \
 		|| { rm -rf $@; exit 1; }
 
+# Outside the checkout, where pyenv does not look for a Python 3.14 that may not be there yet.
 $(UV):
-	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || .ci/install-package venv
-	$(PYTHON) -m venv --clear .tools
+	@cd / && $(PYTHON) -c 'import ensurepip' 2>/dev/null || "$(CURDIR)/.ci/install-package" venv
+	cd / && $(PYTHON) -m venv --clear "$(CURDIR)/.tools"
 	.tools/bin/python -m pip install --quiet uv==$(UV_VERSION)
 
 include deploy/checks.mk

@@ -4,9 +4,6 @@ import platform
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from time import perf_counter
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 def use_one_thread() -> None:
@@ -18,7 +15,7 @@ def use_one_thread() -> None:
     threadpool_limits(1)
 
 
-def timed(call: Callable[..., T], *arguments: object, **keywords: object) -> tuple[T, float]:
+def timed[T](call: Callable[..., T], *arguments: object, **keywords: object) -> tuple[T, float]:
     """A call's result and its milliseconds."""
     start = perf_counter()
     result = call(*arguments, **keywords)

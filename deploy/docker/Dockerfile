@@ -3,9 +3,8 @@
 #   docker build -f deploy/docker/Dockerfile --target cuda -t scribblecut:0.1.0-cuda .
 # --build-arg EXTRAS="s3 ..." names the optional extras, and CUDA=cuda13 the toolkit.
 
-FROM python:3.11-slim-bookworm AS base
-
-FROM base AS source
+# PyMaxflow is compiled from source, so the build takes the image that has a compiler.
+FROM python:3.14-trixie AS source
 RUN pip install --no-cache-dir uv==0.14.0
 ENV UV_PYTHON_DOWNLOADS=never
 WORKDIR /src
@@ -23,7 +22,7 @@ ARG CUDA=cuda12
 RUN --mount=type=cache,target=/root/.cache/uv \
     deploy/docker/install.sh /opt/scribblecut "$CUDA $EXTRAS"
 
-FROM base AS runtime
+FROM python:3.14-slim-trixie AS runtime
 RUN useradd --uid 10001 --user-group --create-home --home-dir /var/cache/scribblecut scribblecut
 # Everything that is written goes under HOME or /tmp.
 ENV PATH=/opt/scribblecut/venv/bin:$PATH \

@@ -13,7 +13,7 @@ metadata:
     help_message: Click the object or draw a box around it. Right-click what is not of it.
 spec:
   description: Segments an object from clicks or a box
-  runtime: python:3.11
+  runtime: python:3.12 # the newest that Nuclio has
   handler: main:handler
   eventTimeout: 120s
   triggers:

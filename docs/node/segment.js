@@ -1,12 +1,11 @@
 // node segment.js ADDRESS IMAGE X0 Y0 X1 Y1 MASK.png: the object in a box, from proto/ alone.
 
 import { readFileSync, writeFileSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import grpc from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 
 const [address, image, x0, y0, x1, y1, output] = process.argv.slice(2);
-const includeDirs = [fileURLToPath(new URL("../../proto", import.meta.url))];
+const includeDirs = [`${import.meta.dirname}/../../proto`];
 const contract = loadSync("scribblecut/v1/segmentation.proto", { includeDirs, enums: String });
 const { SegmentationService } = grpc.loadPackageDefinition(contract).scribblecut.v1;
 const client = new SegmentationService(address, grpc.credentials.createInsecure(), {

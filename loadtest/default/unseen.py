@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from loadtest.cases import Case
-from loadtest.fit.folds import is_held_out
 from scribblecut.engine.auto import weights
+from training.folds import is_held_out
 
 FOLDER = Path(__file__).parents[2] / "build/weights"
 

@@ -11,11 +11,11 @@ import scribblecut
 from loadtest.cases import Case, Labels, dice, iou
 from loadtest.default.accuracy import COLUMNS, cases_of, prompts_of
 from loadtest.default.unseen import blind_to
-from loadtest.fit.embeddings import stored_embedding
 from loadtest.learned.sam import Sam
 from loadtest.timing import table
 from scribblecut.engine.learned import canvas
 from scribblecut.engine.learned.runtime import load_runtime
+from training.embeddings import stored_embedding
 
 HEADER = ("", "`graz` Dice", "`gulshan` IoU", "`voc` IoU", "box IoU", "one click IoU")
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.resources import files
+from itertools import batched
 from typing import Any
 from urllib.parse import quote
 
@@ -94,11 +95,8 @@ def _write_report(output: Output, ended: Ended) -> None:
 
 
 def _parts(output: Output, kind: str, entries: list[Entry]) -> Iterator[Any]:
-    for first in range(0, len(entries), _READ_AT_ONCE):
-        urls = [
-            output.locate(output.relative(kind, e.id))
-            for e in entries[first : first + _READ_AT_ONCE]
-        ]
+    for some in batched(entries, _READ_AT_ONCE):
+        urls = [output.locate(output.relative(kind, entry.id)) for entry in some]
         with storage.using(output.url, "read") as store:
             parts = store.cat_ranges(urls, [None] * len(urls), [None] * len(urls), on_error="raise")
         yield from map(json.loads, parts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 from scribblecut.client.batches import AsyncBatches
 from scribblecut.client.calls import AsyncClient
@@ -10,12 +10,8 @@ from scribblecut.client.connection import Tls
 from scribblecut.client.editing import AsyncSession
 from scribblecut.client.transports import Blocking
 
-P = ParamSpec("P")
-T = TypeVar("T")
-U = TypeVar("U")
 
-
-def _blocking(
+def _blocking[**P, T, U](
     call: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]], wrap: Callable[[T], U]
 ) -> Callable[Concatenate[Any, P], U]:
     @wraps(call)
@@ -29,7 +25,7 @@ def _blocking(
     return method
 
 
-def _plain(
+def _plain[**P, T](
     call: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate[Any, P], T]:
     return _blocking(call, lambda value: value)

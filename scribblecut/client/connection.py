@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 
@@ -19,7 +19,6 @@ from scribblecut.statuses import decode_status
 from scribblecut.v1.batches_pb2_grpc import BatchServiceStub
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceStub
 
-T = TypeVar("T")
 File = str | os.PathLike[str]
 
 _KEY_VARIABLE = "SCRIBBLECUT_API_KEY"
@@ -144,7 +143,7 @@ class Connection:
 
         return await self.persist(attempt, timeout)
 
-    async def persist(
+    async def persist[T](
         self,
         attempt: Callable[[float | None], Awaitable[T]],
         timeout: float | None = None,

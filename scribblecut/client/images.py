@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from scribblecut import wire
 from scribblecut.client.connection import Connection
@@ -11,8 +10,6 @@ from scribblecut.handles import Handle
 from scribblecut.methods import check_method
 from scribblecut.request import Source, load_image, size_of
 from scribblecut.v1 import segmentation_pb2 as pb
-
-T = TypeVar("T")
 
 _PIECE_BYTES = 2**20
 
@@ -65,7 +62,7 @@ async def upload(connection: Connection, source: Source, method: str | None) -> 
     return await _send(connection, image, method)
 
 
-async def with_image(
+async def with_image[T](
     connection: Connection,
     image: Source | UploadedImage,
     use: Callable[[Source | Handle], Awaitable[T]],

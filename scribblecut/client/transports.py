@@ -9,11 +9,9 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
-
-T = TypeVar("T")
 
 
 class _BlockingStream:
@@ -76,7 +74,7 @@ class Asyncio:
         return await call
 
     @staticmethod
-    async def compute(function: Callable[[], T]) -> T:
+    async def compute[T](function: Callable[[], T]) -> T:
         """For work that reads files or copies pixels."""
         return await asyncio.to_thread(function)
 
@@ -100,7 +98,7 @@ class Blocking(Asyncio):
         return call
 
     @staticmethod
-    async def compute(function: Callable[[], T]) -> T:
+    async def compute[T](function: Callable[[], T]) -> T:
         return function()
 
     @staticmethod

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from threading import Lock
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from cachetools import LRUCache
@@ -16,9 +16,6 @@ _ENTRY_BYTES = 2048  # for the key and the objects' headers, so that tiny entrie
 class Weighed(Protocol):
     @property
     def nbytes(self) -> int: ...
-
-
-T = TypeVar("T", bound=Weighed)
 
 
 def weight(value: Weighed) -> int:
@@ -49,7 +46,7 @@ class ImageCache:
     def nbytes(self) -> int:
         return int(self._entries.currsize)
 
-    def fetch(self, image: NDArray[Any], key: Hashable, compute: Callable[[], T]) -> T:
+    def fetch[T: Weighed](self, image: NDArray[Any], key: Hashable, compute: Callable[[], T]) -> T:
         """The value kept for this image and key, or else `compute()`. Nobody may change it.
 
         The key names the computation and all else that it depends on. No lock is held while
@@ -65,7 +62,7 @@ class ImageCache:
         with self._lock:
             return self._entries.get(name)
 
-    def fetch_named(self, name: Hashable, compute: Callable[[], T]) -> T:
+    def fetch_named[T: Weighed](self, name: Hashable, compute: Callable[[], T]) -> T:
         value: T | None = self.get(name)
         if value is None:
             value = compute()

@@ -7,9 +7,9 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from typing import Literal
 
-import pi_heif
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from scribblecut import limits
@@ -28,12 +28,13 @@ ERRORS: dict[Field, type[ScribblecutError]] = {
 }
 
 # Rasters only: some of Pillow's other readers start programs, such as Ghostscript.
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "HEIF")
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
+_HEIC = rb"....ftyp(hei|hev|mif1|msf1)"
 
 # These only put a name to a file that has been refused.
 _REFUSED = {
     rb"\Z": "empty",
-    rb"....ftyp(hei|hev|mif1|msf1)": "a damaged HEIC",
+    _HEIC: "a damaged HEIC",
     rb"\xff\x0a|....JXL ": "JPEG XL, which is not supported",
     rb"8BPS": "a Photoshop document, which is not supported",
     rb".{128}DICM": "DICOM, which is not supported",
@@ -60,9 +61,6 @@ class _FloatColourTiff(TiffImagePlugin.TiffImageFile):
         self._mode, self._size = "RGB", size[::-1] if tags.get(names.Orientation, 1) >= 5 else size
 
 
-pi_heif.register_heif_opener()
-
-
 def check_pixel_count(field: Field, width: int, height: int) -> None:
     """Refuse a picture that is past the limit."""
     if width * height > limits.MAX_PIXELS:
@@ -82,21 +80,31 @@ def reading(field: Field) -> Iterator[None]:
         raise ERRORS[field](f"{field}: the file is damaged ({error}); save it again") from error
 
 
+def _open_other(field: Field, data: bytes) -> Image.Image:
+    """A file that Pillow does not know by itself."""
+    with suppress(SyntaxError):  # This is how Pillow's readers say that a file is not theirs.
+        if not re.match(_HEIC, data, re.DOTALL):
+            return _FloatColourTiff(io.BytesIO(data))
+        # Its wheels are under the GPL, so nothing else may depend on its being installed.
+        if find_spec("pillow_heif") is None:
+            raise ERRORS[field](f"{field}: the file is a HEIC; install pillow-heif, or convert it")
+        from pillow_heif import HeifImageFile
+
+        return HeifImageFile(io.BytesIO(data))  # type: ignore[no-untyped-call]
+    names = (name for start, name in _REFUSED.items() if re.match(start, data, re.DOTALL))
+    raise ERRORS[field](
+        f"{field}: the file is {next(names, 'not an image in a known format')}; "
+        f"give one of {', '.join(_FORMATS)}, HEIF"
+    ) from None
+
+
 def open_picture(field: Field, data: bytes) -> Image.Image:
     """Read a file's header, and refuse it if it is unreadable or too large."""
     with reading(field):
         try:
-            picture = Image.open(io.BytesIO(data), formats=_FORMATS)
+            picture: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
         except UnidentifiedImageError:
-            with suppress(SyntaxError):
-                picture = _FloatColourTiff(io.BytesIO(data))
-                check_pixel_count(field, *picture.size)
-                return picture
-            names = (name for start, name in _REFUSED.items() if re.match(start, data, re.DOTALL))
-            raise ERRORS[field](
-                f"{field}: the file is {next(names, 'not an image in a known format')}; "
-                f"give one of {', '.join(_FORMATS)}"
-            ) from None
+            picture = _open_other(field, data)
     check_pixel_count(field, *picture.size)
     return picture
 

@@ -35,6 +35,8 @@ def test_versions_follow_the_project():
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == project["version"]
     (uv,) = re.findall(r"UV_VERSION := (\S+)", (ROOT / "Makefile").read_text())
     assert f"uv=={uv}\n" in DOCKERFILE.read_text()
+    python = (ROOT / ".python-version").read_text().strip()
+    assert set(re.findall(r"FROM python:([\d.]+)", DOCKERFILE.read_text())) == {python}
     extras = re.findall(r"ARG (?:EXTRAS|CUDA)=(\S+)", DOCKERFILE.read_text())
     assert set(extras) <= set(project["optional-dependencies"])
 

@@ -22,7 +22,10 @@ CPU = load_backend("cpu")
 def plain_network(layers, planes):
     def layer(name, planes):
         filters, biases = map(np.float64, layers[name])
-        out = [sum(map(signal.correlate2d, planes, taps, ["same"] * len(taps))) for taps in filters]
+        out = [
+            sum(map(signal.correlate2d, planes, taps, ["same"] * len(taps), strict=True))
+            for taps in filters
+        ]
         return (out + biases[:, None, None]).clip(-np.inf if "head" in name else 0)
 
     skips = []
@@ -81,7 +84,7 @@ def test_no_mark_is_lost_at_another_size(shape):
 def test_swapping_label_ids_swaps_the_labels_and_nothing_else():
     paths = ([(40, 60), (40, 340)], [(130, 160), (160, 310)], [(250, 135), (330, 140)])
     first, second = (
-        scribblecut.segment(sample.IMAGE, strokes=list(map(Stroke, ids, paths))).labels
+        scribblecut.segment(sample.IMAGE, strokes=list(map(Stroke, ids, paths, strict=True))).labels
         for ids in ((1, 2, 3), (3, 1, 2))
     )
     # Sums over the labels are rounded in another order, which may tip a pixel in a tie.

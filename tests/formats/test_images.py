@@ -88,7 +88,10 @@ def test_grey_is_expanded_and_not_clipped(grey, format):
 
 
 def test_palette_and_cmyk_give_their_colours():
-    np.testing.assert_array_equal(read(encode(Image.fromarray(RGB).quantize())), RGB)
+    colours, indices = np.unique(RGB.reshape(-1, 3), axis=0, return_inverse=True)
+    paletted = Image.fromarray(np.uint8(indices).reshape(RGB.shape[:2]))
+    paletted.putpalette(colours.tobytes())
+    np.testing.assert_array_equal(read(encode(paletted)), RGB)
     np.testing.assert_array_equal(read(encode(Image.fromarray(RGB).convert("CMYK"), "TIFF")), RGB)
 
 

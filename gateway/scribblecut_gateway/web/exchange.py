@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect, Request
@@ -16,9 +16,6 @@ from scribblecut.errors import ScribblecutError
 from scribblecut.statuses import codes_of, encode_error
 from scribblecut_gateway.account import Account
 from scribblecut_gateway.calls import Calls
-
-M = TypeVar("M", bound=BaseModel)
-T = TypeVar("T")
 
 MOST_JSON_BYTES = 64 * 2**20
 _QUICK_BYTES = 2**16  # A body of up to this size is parsed without a thread.
@@ -34,12 +31,12 @@ class Exchange:
     body: bytes
     hold: Callable[[int], None]
 
-    async def read_with(self, parse: Callable[[bytes], T]) -> T:
+    async def read_with[T](self, parse: Callable[[bytes], T]) -> T:
         if len(self.body) <= _QUICK_BYTES:
             return parse(self.body)
         return await asyncio.to_thread(parse, self.body)
 
-    async def parsed(self, model: type[M]) -> M:
+    async def parsed[M: BaseModel](self, model: type[M]) -> M:
         try:
             return await self.read_with(model.model_validate_json)
         except ValidationError as error:

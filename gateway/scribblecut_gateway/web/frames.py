@@ -4,7 +4,6 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from scribblecut.errors import NotFoundError
 from scribblecut.handles import Handle
@@ -12,8 +11,6 @@ from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut_gateway.account import Account
 from scribblecut_gateway.jobs import in_background
 from scribblecut_gateway.uploads import store_image
-
-T = TypeVar("T")
 
 _MOST_FRAMES = 256
 _SHARE = 1 / 8  # of the bytes that a caller may store
@@ -31,7 +28,7 @@ class Frames:
     def __init__(self) -> None:
         self._kept: defaultdict[str, dict[bytes, _Frame]] = defaultdict(dict)
 
-    async def using(
+    async def using[T](
         self,
         account: Account,
         name: str,

@@ -5,7 +5,7 @@ import json
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from google.protobuf import json_format
@@ -28,8 +28,6 @@ from scribblecut_gateway.jobs import in_background
 from scribblecut_gateway.uploads import store_image
 from scribblecut_gateway.web.exchange import Exchange, Router
 
-M = TypeVar("M", bound=Message)
-
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _HEADERS = {
@@ -49,7 +47,7 @@ def _file_route(path: str, file: Path) -> Route:
     return Route(path, send)
 
 
-def _messages(kind: type[M], body: bytes) -> list[M]:
+def _messages[M: Message](kind: type[M], body: bytes) -> list[M]:
     try:
         return [json_format.ParseDict(entry, kind()) for entry in json.loads(body)]
     except (ValueError, TypeError, RecursionError, json_format.ParseError) as error:

@@ -44,7 +44,7 @@ class WebServer(uvicorn.Server):
         )
 
     @contextlib.contextmanager
-    def capture_signals(self) -> Generator[None, None, None]:
+    def capture_signals(self) -> Generator[None]:
         """Leave signals to the gateway."""
         yield
 

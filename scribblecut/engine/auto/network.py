@@ -1,4 +1,4 @@
-"""A small U-Net, as kernels. `loadtest/fit` defines the same network for fitting.
+"""A small U-Net, as kernels. `training` defines the same network for fitting.
 
 Planes hold a batch, one item's channels after another's. Both sides of the grid are multiples of
 `MULTIPLE`, and a layer's outputs are a multiple of eight.

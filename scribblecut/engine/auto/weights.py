@@ -1,4 +1,4 @@
-"""The fitted numbers of `auto` and `learned`, which `python -m loadtest.fit` writes."""
+"""The fitted numbers of `auto` and `learned`, which `python -m training` writes."""
 
 from collections.abc import Mapping
 from functools import cache

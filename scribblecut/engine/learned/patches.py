@@ -48,7 +48,7 @@ def seed_cues(xp: Any, embedding: Embedding, weights: Floats) -> tuple[Floats, F
             for w in weights
         ]
     )
-    marked = weights / np.maximum(weights.sum(0), 0.1)
+    marked: Floats = weights / np.maximum(weights.sum(0), 0.1)
     even = marked / marked.sum(1, keepdims=True).clip(1e-6)
     shares = [*_walked(xp, embedding, marked), *_walked(xp, embedding, even)]
     classified = lead(_classified(xp, embedding, weights))

@@ -12,16 +12,16 @@ import numpy as np
 import torch
 
 from loadtest.cases import load_cases
-from loadtest.fit.folds import HELD_OUT, SETS, is_held_out
-from loadtest.fit.learned import learned_loss
-from loadtest.fit.losses import image_loss, label_loss
-from loadtest.fit.networks import UNet, fit
 from loadtest.timing import use_one_thread
 from scribblecut.engine.auto import weights
 from scribblecut.engine.auto.cues import CUES
 from scribblecut.engine.auto.network import Network
 from scribblecut.engine.backends import load_backend
 from scribblecut.engine.learned import advice
+from training.folds import HELD_OUT, SETS, is_held_out
+from training.learned import learned_loss
+from training.losses import image_loss, label_loss
+from training.networks import UNet, fit
 
 _NETWORKS = ("image", "label", "learned")
 

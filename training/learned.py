@@ -10,11 +10,6 @@ import numpy as np
 import torch
 
 from loadtest.cases import Case
-from loadtest.fit.embeddings import embedding_of
-from loadtest.fit.losses import Loss, mistakes, shares_in
-from loadtest.fit.networks import UNet, as_batch
-from loadtest.fit.prompts import correct, random_prompts
-from loadtest.fit.views import random_view
 from scribblecut.engine.auto.cues import add_estimate, add_guess, prompt_cues, seed_costs
 from scribblecut.engine.auto.hints import Hints, gather_hints
 from scribblecut.engine.auto.network import Network
@@ -24,6 +19,11 @@ from scribblecut.engine.learned.advice import Adviser, with_advice
 from scribblecut.engine.learned.frame import Frame
 from scribblecut.engine.learned.runtime import load_runtime
 from scribblecut.engine.marks import Marks
+from training.embeddings import embedding_of
+from training.losses import Loss, mistakes, shares_in
+from training.networks import UNet, as_batch
+from training.prompts import correct, random_prompts
+from training.views import random_view
 
 _BOXED = 0.14
 _FRESH, _CORRECTED = 0.25, 0.1  # of the steps: those that make a new example, of either kind

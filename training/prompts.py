@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from loadtest.fit.views import View
 from scribblecut.engine.marks import Marks
+from training.views import View
 
 MOST_LABELS = 4  # in an example, to bound its time. Further ones are merged into these.
 

@@ -10,16 +10,16 @@ import torch
 from torch.nn import functional
 
 from loadtest.cases import Case
-from loadtest.fit.composites import composite
-from loadtest.fit.networks import UNet, as_batch
-from loadtest.fit.prompts import correct, random_prompts
-from loadtest.fit.views import random_view
 from scribblecut.engine.auto.cues import add_estimate, add_guess, prompt_cues, seed_costs
 from scribblecut.engine.auto.hints import gather_hints
 from scribblecut.engine.auto.network import Network
 from scribblecut.engine.auto.scene import image_network_input, prepare, resized
 from scribblecut.engine.backends import load_backend
 from scribblecut.engine.colour import intensity_range
+from training.composites import composite
+from training.networks import UNet, as_batch
+from training.prompts import correct, random_prompts
+from training.views import random_view
 
 Loss = Callable[[], torch.Tensor]
 _CPU = load_backend("cpu")
