@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from skimage.morphology import skeletonize
 
-from loadtest.cases import Case, Labels, iou
+from loadtest.scores import Labels, iou
+from training.cases import Case
 
 GOAL = 0.90
 MOST_STROKES = 20

@@ -10,18 +10,18 @@ from pathlib import Path
 import gco
 import numpy as np
 
-from loadtest.cases import Case, load_cases
 from loadtest.timing import processor, table, timed, use_one_thread
-from scribblecut.engine.backends import load_backend
-from scribblecut.engine.expansion.energy import Energy, Labels, pairwise_energy
-from scribblecut.engine.expansion.moves import minimise
-from scribblecut.engine.grid import Grid
-from scribblecut.engine.potts import build_problem
-from scribblecut.engine.problem import Problem
-from scribblecut.engine.seeds import place_seeds
-from scribblecut.methods.expansion import ExpansionParameters
-from scribblecut.rasterise import rasterise
-from scribblecut.request import build_request
+from scribblecut.core.methods.expansion import ExpansionParameters
+from scribblecut.engine.kernels.backends import load_backend
+from scribblecut.engine.kernels.grid import Grid
+from scribblecut.engine.potts.expansion.energy import Energy, Labels, pairwise_energy
+from scribblecut.engine.potts.expansion.moves import minimise
+from scribblecut.engine.potts.problem import Problem
+from scribblecut.engine.potts.segment import build_problem
+from scribblecut.engine.terms.seeds import place_seeds
+from scribblecut.formats.requests import build_request
+from scribblecut.local.painting import rasterise
+from training.cases import Case, load_cases
 
 _GCO_LARGEST_TERM = 10_000_000
 

@@ -25,12 +25,13 @@ import numpy as np  # noqa: E402
 from PIL import Image  # noqa: E402
 
 import scribblecut  # noqa: E402
-from loadtest.cases import dice, load_cases  # noqa: E402
+from loadtest.scores import dice  # noqa: E402
 from loadtest.timing import table, timed  # noqa: E402
+from scribblecut.core.methods import METHODS  # noqa: E402
 from scribblecut.engine.cache import CACHE  # noqa: E402
 from scribblecut.engine.solve import resolve_device  # noqa: E402
 from scribblecut.errors import MethodUnavailableError  # noqa: E402
-from scribblecut.methods import METHODS  # noqa: E402
+from training.cases import load_cases  # noqa: E402
 
 SAMPLE = ROOT / "scribblecut/sample"
 # Sums are fused differently on the two devices, so a near tie may go either way, and a gap close

@@ -12,16 +12,17 @@ import cv2
 import numpy as np
 
 import scribblecut
-from loadtest.cases import Case, iou, load_cases
 from loadtest.region_rivals import OBJECT, graph_cut, histograms, maximal_similarity
+from loadtest.scores import iou
 from loadtest.timing import processor, table, timed, use_one_thread
-from scribblecut.engine.backends import load_backend
+from scribblecut.core.methods.mean_shift import MeanShiftParameters
 from scribblecut.engine.cache import CACHE
+from scribblecut.engine.kernels.backends import load_backend
 from scribblecut.engine.marks import Marks
 from scribblecut.engine.mean_shift.labelling import OBJECT_WEIGHT, label_regions
 from scribblecut.engine.mean_shift.prompts import Labels, MarkedRegions, mark_regions
 from scribblecut.engine.mean_shift.regions import Regions, find_regions
-from scribblecut.methods.mean_shift import MeanShiftParameters
+from training.cases import Case, load_cases
 
 Rule = Callable[[MarkedRegions], Labels]
 

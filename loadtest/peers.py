@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage import segmentation
 
-from loadtest.cases import Labels
+from loadtest.scores import Labels
 
 
 def random_walker(image: NDArray[np.uint8], scribbles: NDArray[np.uint8]) -> Labels:

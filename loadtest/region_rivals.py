@@ -7,7 +7,7 @@ import maxflow
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.engine.backends.cpu import jit
+from scribblecut.engine.kernels.cpu import jit
 from scribblecut.engine.mean_shift.labelling import colour_distances
 from scribblecut.engine.mean_shift.prompts import Labels, MarkedRegions
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from scribblecut.client import AsyncClient, Client, Tls
+    from scribblecut.core.prompts import Stroke
+    from scribblecut.core.request_ids import request_id
+    from scribblecut.core.result import Result
     from scribblecut.errors import ScribblecutError
-    from scribblecut.exporting import export
-    from scribblecut.logs import request_id
-    from scribblecut.pipeline import segment
-    from scribblecut.prompts import Stroke
-    from scribblecut.result import Result
-    from scribblecut.session import Session
+    from scribblecut.formats.export import export
+    from scribblecut.local.segment import segment
+    from scribblecut.local.session import Session
 
 __all__ = [
     "AsyncClient",
@@ -32,14 +32,14 @@ __all__ = [
 _MODULES = {
     "AsyncClient": "client",
     "Client": "client",
-    "Result": "result",
+    "Result": "core.result",
     "ScribblecutError": "errors",
-    "Session": "session",
-    "Stroke": "prompts",
+    "Session": "local.session",
+    "Stroke": "core.prompts",
     "Tls": "client",
-    "export": "exporting",
-    "request_id": "logs",
-    "segment": "pipeline",
+    "export": "formats.export",
+    "request_id": "core.request_ids",
+    "segment": "local.segment",
 }
 
 

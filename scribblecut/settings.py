@@ -8,8 +8,8 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from redis.connection import parse_url
 
+from scribblecut.core.methods import METHODS
 from scribblecut.errors import SetupError
-from scribblecut.methods import METHODS
 
 _PREFIX = "SCRIBBLECUT_"
 _YEAR = 365 * 24 * 3600

@@ -6,7 +6,7 @@ from redis import Redis
 import scribblecut
 from loadtest.stack import running_stack
 from scribblecut.serve.private_redis import private_redis
-from tests.support import eventually
+from tests.support.service import eventually
 
 
 @pytest.fixture(scope="session")

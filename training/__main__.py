@@ -8,16 +8,17 @@ from pathlib import Path
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "30000")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "30000")
 
+import cv2
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
-from loadtest.cases import load_cases
-from loadtest.timing import use_one_thread
-from scribblecut.engine.auto import weights
-from scribblecut.engine.auto.cues import CUES
-from scribblecut.engine.auto.network import Network
-from scribblecut.engine.backends import load_backend
-from scribblecut.engine.learned import advice
+from scribblecut.engine.evidence.auto import weights
+from scribblecut.engine.evidence.auto.cues import CUES
+from scribblecut.engine.evidence.auto.network import Network
+from scribblecut.engine.evidence.learned import model_cues
+from scribblecut.engine.kernels.backends import load_backend
+from training.cases import load_cases
 from training.folds import HELD_OUT, SETS, is_held_out
 from training.learned import learned_loss
 from training.losses import image_loss, label_loss
@@ -35,7 +36,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=_NETWORKS, default=_NETWORKS)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    use_one_thread()
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
     torch.set_num_threads(1)
     torch.manual_seed(options.seed)
     rng = np.random.default_rng(options.seed)
@@ -57,7 +59,7 @@ def main() -> None:
     describe = Network(load_backend("cpu"), fitted["image"])
     for name, cues, loss, share in (
         ("label", CUES, label_loss, 1),
-        ("learned", advice.CUES, learned_loss, 4),
+        ("learned", model_cues.CUES, learned_loss, 4),
     ):
         if name in options.only:
             torch.manual_seed(options.seed)

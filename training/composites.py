@@ -6,7 +6,7 @@ Most objects in the sets are compact, and a network fitted on those alone stops 
 import cv2
 import numpy as np
 
-from loadtest.cases import Case
+from training.cases import Case
 
 
 def _shape(height: int, width: int, rng: np.random.Generator) -> np.ndarray:

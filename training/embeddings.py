@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from loadtest.cases import Case
-from scribblecut.engine.learned.embedding import Embedding, relate_patches, run_encoders
-from scribblecut.engine.learned.runtime import Runtime, load_runtime
+from scribblecut.engine.evidence.learned.embedding import Embedding, relate_patches, run_encoders
+from scribblecut.engine.evidence.learned.runtime import Runtime, load_runtime
+from training.cases import Case
 
-FOLDER = Path(__file__).parents[2] / "build/embeddings"
+FOLDER = Path(__file__).parents[1] / "build/embeddings"
 _PARTS = ("fine", "middle", "coarse", "patches", "whole")
 
 

@@ -3,7 +3,7 @@
 import re
 import zlib
 
-from loadtest.cases import Case
+from training.cases import Case
 
 SETS = ("graz", "gulshan", "voc")
 HELD_OUT = ("nothing", "fold-0", "fold-1", *SETS)

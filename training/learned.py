@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from loadtest.cases import Case
-from scribblecut.engine.auto.cues import add_estimate, add_guess, prompt_cues, seed_costs
-from scribblecut.engine.auto.hints import Hints, gather_hints
-from scribblecut.engine.auto.network import Network
-from scribblecut.engine.auto.scene import Scene, prepare, resized
-from scribblecut.engine.backends import load_backend
-from scribblecut.engine.learned.advice import Adviser, with_advice
-from scribblecut.engine.learned.frame import Frame
-from scribblecut.engine.learned.runtime import load_runtime
+from scribblecut.engine.evidence.auto.cell_marks import CellMarks, marks_on_cells
+from scribblecut.engine.evidence.auto.cues import add_estimate, add_guess, prompt_cues, seed_costs
+from scribblecut.engine.evidence.auto.network import Network
+from scribblecut.engine.evidence.auto.scene import Scene, prepare, resized
+from scribblecut.engine.evidence.learned.frame import Frame
+from scribblecut.engine.evidence.learned.model_cues import ModelCues, with_model_cues
+from scribblecut.engine.evidence.learned.runtime import load_runtime
+from scribblecut.engine.kernels.backends import load_backend
 from scribblecut.engine.marks import Marks
+from training.cases import Case
 from training.embeddings import embedding_of
 from training.losses import Loss, mistakes, shares_in
 from training.networks import UNet, as_batch
@@ -35,20 +35,20 @@ class Example:
     """A correction has the `last` labels' shares, and the error that it points at."""
 
     scene: Scene
-    adviser: Adviser
+    models: ModelCues
     marks: Marks
     truth: np.ndarray
-    hints: Hints | None = None
+    cell_marks: CellMarks | None = None
     cues: np.ndarray | None = None
     last: np.ndarray | None = None
     pointed_at: np.ndarray | float = 0.0
 
     def with_cues(self) -> "Example":
-        hints = gather_hints(self.marks, self.scene.grid.height, self.scene.grid.width)
-        costs = np.array([seed_costs(self.scene, seeds) for seeds in hints.seeds])
-        advice, _ = self.adviser.advise(self.marks, hints)
-        cues = with_advice(prompt_cues(self.scene, hints, costs), advice)
-        return replace(self, hints=hints, cues=np.float16(cues))
+        cell_marks = marks_on_cells(self.marks, self.scene.grid.height, self.scene.grid.width)
+        costs = np.array([seed_costs(self.scene, seeds) for seeds in cell_marks.seeds])
+        model_cues, _ = self.models.from_prompts(self.marks, cell_marks)
+        cues = with_model_cues(prompt_cues(self.scene, cell_marks, costs), model_cues)
+        return replace(self, cell_marks=cell_marks, cues=np.float16(cues))
 
     def corrected(self, shares: np.ndarray, rng: np.random.Generator) -> "Example":
         labels = np.argmax([resized(plane, *self.truth.shape) for plane in shares], 0) + 1
@@ -71,11 +71,11 @@ def learned_loss(
         if (prompts := random_prompts(view, rng)) is None:
             return new_example()
         shape = (view.truth.shape[0] // 2, view.truth.shape[1] // 2)
-        adviser = Adviser(
+        models = ModelCues(
             load_runtime("cpu"), embedding_of(case), Frame.of(view.window, *case.truth.shape)
         )
         return Example(
-            prepare(load_backend("cpu"), view.image, describe, shape), adviser, *prompts
+            prepare(load_backend("cpu"), view.image, describe, shape), models, *prompts
         ).with_cues()
 
     def keep(example: Example) -> Example:
@@ -85,16 +85,16 @@ def learned_loss(
     def loss() -> torch.Tensor:
         fresh = len(pool) < _POOL // 10 or rng.random() < _FRESH
         example = keep(new_example()) if fresh else pool[rng.integers(len(pool))]
-        scene, hints, cues = example.scene, example.hints, np.float32(example.cues)
+        scene, cell_marks, cues = example.scene, example.cell_marks, np.float32(example.cues)
         wanted = torch.from_numpy(shares_in(example.truth, range(1, len(cues) + 1)))
         shares = example.last if rng.random() < 0.8 else None
         losses = []
         for _ in range(2 if shares is None else 1):
             if shares is None:
-                add_guess(cues, scene, hints)
+                add_guess(cues, scene, cell_marks)
             else:
-                add_estimate(cues, scene, hints, shares)
-                example.adviser.add_estimate(cues, hints, shares)
+                add_estimate(cues, scene, cell_marks, shares)
+                example.models.add_estimate(cues, cell_marks, shares)
             mirrored = [3] if rng.random() < 0.5 else []
             logits = network(as_batch(cues).flip(mirrored))[0].flip(mirrored)[:, 0]
             losses.append(mistakes(logits, wanted, torch.as_tensor(example.pointed_at)))

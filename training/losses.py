@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from loadtest.cases import Case
-from scribblecut.engine.auto.cues import add_estimate, add_guess, prompt_cues, seed_costs
-from scribblecut.engine.auto.hints import gather_hints
-from scribblecut.engine.auto.network import Network
-from scribblecut.engine.auto.scene import image_network_input, prepare, resized
-from scribblecut.engine.backends import load_backend
-from scribblecut.engine.colour import intensity_range
+from scribblecut.engine.evidence.auto.cell_marks import marks_on_cells
+from scribblecut.engine.evidence.auto.cues import add_estimate, add_guess, prompt_cues, seed_costs
+from scribblecut.engine.evidence.auto.network import Network
+from scribblecut.engine.evidence.auto.scene import image_network_input, prepare, resized
+from scribblecut.engine.kernels.backends import load_backend
+from scribblecut.engine.terms.colour import intensity_range
+from training.cases import Case
 from training.composites import composite
 from training.networks import UNet, as_batch
 from training.prompts import correct, random_prompts
@@ -122,13 +122,13 @@ def label_loss(
                     again.append((scene, marks, truth, pointed_at))
                 shares = shares_in(labels, range(1, marks.count + 1))
             if shares is None or edited:
-                hints = gather_hints(marks, *wanted.shape[1:])
-                costs = np.array([seed_costs(scene, seeds) for seeds in hints.seeds])
-                cues = prompt_cues(scene, hints, costs)
+                cell_marks = marks_on_cells(marks, *wanted.shape[1:])
+                costs = np.array([seed_costs(scene, seeds) for seeds in cell_marks.seeds])
+                cues = prompt_cues(scene, cell_marks, costs)
             if shares is None:
-                add_guess(cues, scene, hints)
+                add_guess(cues, scene, cell_marks)
             else:
-                add_estimate(cues, scene, hints, shares)
+                add_estimate(cues, scene, cell_marks, shares)
             # Two of the rounds are fitted, which bounds the time of an example.
             with torch.set_grad_enabled(bool(turn >= rounds - 2)):
                 logits = network(as_batch(cues))[0][:, 0]

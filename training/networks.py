@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from scribblecut.engine.auto.network import LEVELS
+from scribblecut.engine.evidence.auto.network import LEVELS
 
 
 class UNet(torch.nn.Module):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from loadtest.cases import Case
-from scribblecut.engine.auto.scene import grid_shape
+from scribblecut.engine.evidence.auto.scene import grid_shape
+from training.cases import Case
 
 
 @dataclass(frozen=True, eq=False)

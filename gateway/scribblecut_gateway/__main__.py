@@ -6,7 +6,7 @@ import sys
 from prometheus_client import disable_created_metrics
 
 from scribblecut.errors import ScribblecutError
-from scribblecut.logs import start_logging
+from scribblecut.serve.logs import start_logging
 from scribblecut.settings import load_settings
 from scribblecut_gateway.server import run_gateway
 

@@ -14,22 +14,17 @@ from scribblecut.serve.processes import LISTENING, STOP_SIGNALS
 from scribblecut.settings import Settings
 from scribblecut.v1.batches_pb2_grpc import add_BatchServiceServicer_to_server
 from scribblecut.v1.segmentation_pb2_grpc import add_SegmentationServiceServicer_to_server
-from scribblecut_gateway import batches
-from scribblecut_gateway.access import (
-    ApiKeys,
-    Doorkeeper,
-    check_exposure,
-    server_credentials,
-    warn_if_open,
-)
-from scribblecut_gateway.calls import Calls
-from scribblecut_gateway.jobs import finish_background
-from scribblecut_gateway.metrics import Metrics
-from scribblecut_gateway.readiness import Readiness
-from scribblecut_gateway.service import SERVICE_NAME, SegmentationService
-from scribblecut_gateway.servicer import Parser
-from scribblecut_gateway.standing import LedgerCollector
-from scribblecut_gateway.store import Store
+from scribblecut_gateway.rpc import batches
+from scribblecut_gateway.rpc.call_metrics import Metrics
+from scribblecut_gateway.rpc.calls import Calls
+from scribblecut_gateway.rpc.keys import ApiKeys, KeyCheck
+from scribblecut_gateway.rpc.listening import check_exposure, server_credentials, warn_if_open
+from scribblecut_gateway.rpc.readiness import Readiness
+from scribblecut_gateway.rpc.segmentation import SERVICE_NAME, SegmentationService
+from scribblecut_gateway.rpc.servicer import Parser
+from scribblecut_gateway.state.jobs import finish_background
+from scribblecut_gateway.state.store import Store
+from scribblecut_gateway.web.ledger_metrics import LedgerCollector
 from scribblecut_gateway.web.server import cvat_server, http_server
 
 _GRPC_OPTIONS = (
@@ -87,7 +82,7 @@ async def run_gateway(settings: Settings) -> None:
 
 
 def _grpc_server(calls: Calls, readiness: Readiness) -> grpc.aio.Server:
-    interceptors = [Doorkeeper(calls.keys, calls.metrics.count_refusal), Parser(calls)]
+    interceptors = [KeyCheck(calls.keys, calls.metrics.count_refusal), Parser(calls)]
     server = grpc.aio.server(interceptors=interceptors, options=_GRPC_OPTIONS)
     add_SegmentationServiceServicer_to_server(SegmentationService(calls), server)
     add_BatchServiceServicer_to_server(batches.BatchService(calls), server)

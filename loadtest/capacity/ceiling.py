@@ -20,7 +20,7 @@ from loadtest.service.family import cpu_seconds
 from loadtest.stack import running_stack, started
 from loadtest.timing import processor, table, use_one_thread
 from scribblecut import Stroke, sample, wire
-from scribblecut.request import build_request
+from scribblecut.formats.requests import build_request
 from scribblecut.serve.private_redis import private_redis
 from scribblecut.serve.processes import LISTENING
 from scribblecut.serve.temporary import read_addresses

@@ -14,8 +14,8 @@ import scribblecut
 from loadtest.stack import Stack, running_stack, started
 from loadtest.timing import table, timed
 from scribblecut import Stroke
-from scribblecut.formats.catalogue import FORMATS
-from scribblecut.methods import BUILT_IN
+from scribblecut.core.methods import BUILT_IN
+from scribblecut.formats.mask_formats import FORMATS
 from scribblecut.v1.batches_pb2 import BatchItem, BatchSettings
 
 _SIZES = ((640, 480), (4000, 3000))

@@ -1,10 +1,10 @@
-from loadtest.default import accuracy, editing, large
+from loadtest.default import accuracy, corrections, large
 from loadtest.pages import DOCS, regenerate
 
 SECTIONS = {
     "accuracy": accuracy.accuracy,
     "speed": accuracy.speed,
-    "editing": editing.editing,
+    "editing": corrections.editing,
     "large": large.large_photos,
 }
 

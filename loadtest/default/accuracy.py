@@ -10,9 +10,10 @@ import numpy as np
 import scribblecut
 from loadtest import peers
 from loadtest.annotator import next_stroke
-from loadtest.cases import Case, Labels, dice, iou, load_cases
 from loadtest.default.unseen import blind_to, fitted_without
+from loadtest.scores import Labels, dice, iou
 from loadtest.timing import table, timed
+from training.cases import Case, load_cases
 
 COLUMNS = ("graz", "gulshan", "voc", "box", "click")
 

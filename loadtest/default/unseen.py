@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from loadtest.cases import Case
-from scribblecut.engine.auto import weights
+from scribblecut.engine.evidence.auto import weights
+from training.cases import Case
 from training.folds import is_held_out
 
 FOLDER = Path(__file__).parents[2] / "build/weights"

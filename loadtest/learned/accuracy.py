@@ -8,13 +8,14 @@ from unittest.mock import patch
 import numpy as np
 
 import scribblecut
-from loadtest.cases import Case, Labels, dice, iou
 from loadtest.default.accuracy import COLUMNS, cases_of, prompts_of
 from loadtest.default.unseen import blind_to
 from loadtest.learned.sam import Sam
+from loadtest.scores import Labels, dice, iou
 from loadtest.timing import table
-from scribblecut.engine.learned import canvas
-from scribblecut.engine.learned.runtime import load_runtime
+from scribblecut.engine.evidence.learned import canvas
+from scribblecut.engine.evidence.learned.runtime import load_runtime
+from training.cases import Case
 from training.embeddings import stored_embedding
 
 HEADER = ("", "`graz` Dice", "`gulshan` IoU", "`voc` IoU", "box IoU", "one click IoU")

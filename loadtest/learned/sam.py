@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from transformers import Sam2Model
 
-from loadtest.cases import Labels
-from scribblecut.engine.auto.hints import gather_hints
-from scribblecut.engine.auto.scene import grid_shape
-from scribblecut.engine.learned import sources
-from scribblecut.engine.learned.embedding import network_input
-from scribblecut.engine.learned.masks import points_on_marks
-from scribblecut.engine.learned.runtime import SAM_SHAPE, load_runtime
+from loadtest.scores import Labels
+from scribblecut.engine.evidence.auto.cell_marks import marks_on_cells
+from scribblecut.engine.evidence.auto.scene import grid_shape
+from scribblecut.engine.evidence.learned import sources
+from scribblecut.engine.evidence.learned.embedding import network_input
+from scribblecut.engine.evidence.learned.masks import points_on_marks
+from scribblecut.engine.evidence.learned.runtime import SAM_SHAPE, load_runtime
 from scribblecut.engine.marks import Marks
 
 _SIDE = 1024
@@ -40,7 +40,7 @@ class Sam:
         np.copyto(self._marks, scribbles, where=scribbles > 0)
         ids = np.flatnonzero(np.bincount(self._marks.ravel())[1:]) + 1
         shape = grid_shape(*self._marks.shape)
-        marked = gather_hints(Marks(self._marks, int(ids[-1])), *shape).marked[ids - 1]
+        marked = marks_on_cells(Marks(self._marks, int(ids[-1])), *shape).marked[ids - 1]
         points = [(points_on_marks(plane) + 0.5) / shape[::-1] for plane in marked]
         everyone, owners = np.vstack(points), np.repeat(ids, list(map(len, points)))
         logits = self._decode([(everyone, owners == label) for label in ids])

@@ -1,7 +1,7 @@
 from loadtest import expansion, mean_shift
-from loadtest.cases import load_cases
 from loadtest.pages import DOCS, regenerate
 from loadtest.papers import growth, nieuwenhuis, pictures, proximal
+from training.cases import load_cases
 
 SECTIONS = {
     "table-2": nieuwenhuis.table_2,

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 import scribblecut
-from loadtest.cases import load_cases
 from loadtest.papers.pictures import SOLVERS
 from loadtest.service.family import mebibytes
 from loadtest.timing import table, timed, use_one_thread
 from scribblecut.engine.cache import CACHE
+from training.cases import load_cases
 
 METHODS = SOLVERS | {"mean-shift": {"method": "mean-shift"}}
 

@@ -8,10 +8,11 @@ import numpy as np
 from PIL import Image
 
 import scribblecut
-from loadtest.cases import Case, dice, load_cases
 from loadtest.papers.pictures import SOLVERS, plot_times
+from loadtest.scores import dice
 from loadtest.timing import table, timed
-from scribblecut.methods.potts import PottsParameters
+from scribblecut.core.methods.potts import PottsParameters
+from training.cases import Case, load_cases
 
 PAPER_DICE = dict(zip(SOLVERS, (0.929, 0.931, 0.931, 0.934), strict=True))
 PAPER_SECONDS = dict(zip(SOLVERS, (1.24, 2.54, 0.43, 1.27), strict=True))

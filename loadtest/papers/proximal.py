@@ -9,15 +9,15 @@ from time import perf_counter
 
 import numpy as np
 
-from loadtest.cases import Case
 from loadtest.timing import table, timed, use_one_thread
-from scribblecut.engine.backends import load_backend
-from scribblecut.engine.lellmann import LELLMANN
+from scribblecut.core.methods.potts import PrimalDualParameters
+from scribblecut.engine.kernels.backends import load_backend
 from scribblecut.engine.marks import Marks
-from scribblecut.engine.potts import build_problem
-from scribblecut.engine.primal_dual import solve_relaxed
-from scribblecut.engine.seeds import place_seeds
-from scribblecut.methods.potts import PrimalDualParameters
+from scribblecut.engine.potts.lellmann import LELLMANN
+from scribblecut.engine.potts.primal_dual import solve_relaxed
+from scribblecut.engine.potts.segment import build_problem
+from scribblecut.engine.terms.seeds import place_seeds
+from training.cases import Case
 
 PARAMETERS = PrimalDualParameters(smoothness=50, edge_sensitivity=0, soft_labels=True)
 MOST_SECONDS = 8

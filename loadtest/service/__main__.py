@@ -1,10 +1,10 @@
 from loadtest.pages import DOCS, regenerate
-from loadtest.service import editing, faults, fuzz, large, overload, soak
+from loadtest.service import edit_latency, faults, fuzz, large, overload, soak
 
 SECTIONS = {
     "faults": faults.faults,
     "recovery": faults.recovery,
-    "editing": editing.editing,
+    "editing": edit_latency.editing,
     "overload": overload.overload,
     "soak": soak.soak,
     "large": large.large,

@@ -16,11 +16,12 @@ from PIL import Image
 
 from loadtest.service.family import mebibytes
 from loadtest.timing import table
-from scribblecut import Stroke, pipeline, wire
+from scribblecut import Stroke, wire
+from scribblecut.core.image_handle import ImageHandle
+from scribblecut.core.methods import BUILT_IN
 from scribblecut.errors import JobFailedError, ScribblecutError
-from scribblecut.handles import Handle
-from scribblecut.methods import BUILT_IN
-from scribblecut.request import build_request, check_request
+from scribblecut.formats.requests import build_request, check_request
+from scribblecut.local import segment
 from scribblecut.v1 import segmentation_pb2 as pb
 
 _SPARE_BYTES = 2 * 2**30
@@ -80,9 +81,9 @@ def _outcome(data: bytes) -> str:
     try:
         request = wire.decode_request(pb.SegmentRequest.FromString(data))
         width, height = check_request(request)
-        if isinstance(request.image, Handle) or width * height > _LARGEST_SOLVED:
+        if isinstance(request.image, ImageHandle) or width * height > _LARGEST_SOLVED:
             return "checked only"
-        wire.encode_result(pipeline.run_checked(request))
+        wire.encode_result(segment.run_checked(request))
     except DecodeError:
         return "not a message"
     except ScribblecutError as error:

@@ -12,8 +12,8 @@ from loadtest.service.family import ROLES, in_role, mebibytes
 from loadtest.stack import Stack, running_stack
 from loadtest.timing import table
 from scribblecut import sample, wire
-from scribblecut.request import build_request
-from scribblecut.statuses import decode_status
+from scribblecut.formats.requests import build_request
+from scribblecut.wire.statuses import decode_status
 
 _SECONDS = 20
 _SEGMENT = "/scribblecut.v1.SegmentationService/Segment"

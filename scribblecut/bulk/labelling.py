@@ -6,17 +6,20 @@ from time import perf_counter
 
 import numpy as np
 
-from scribblecut import limits, pipeline, wire
+from scribblecut import wire
 from scribblecut.bulk.output import REVIEW
+from scribblecut.core import limits
+from scribblecut.core.image_handle import ImageHandle
+from scribblecut.core.prompts import as_box, as_label_id, check_total, clip_box
+from scribblecut.core.request import Request
+from scribblecut.core.result import Result
 from scribblecut.engine.solve import Solver
 from scribblecut.errors import InvalidImageError, InvalidPromptError
-from scribblecut.formats.catalogue import FORMATS
 from scribblecut.formats.labelled import Instance, Labelled
+from scribblecut.formats.mask_formats import FORMATS
 from scribblecut.formats.overlay import thumbnail_file
-from scribblecut.handles import Handle
-from scribblecut.prompts import as_box, as_label_id, check_total, clip_box
-from scribblecut.request import Request, check_request, check_settings
-from scribblecut.result import Result
+from scribblecut.formats.requests import check_request, check_settings
+from scribblecut.local import segment
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.batches_pb2 import BatchItem, BatchOutcome, BatchSettings, Detections
 
@@ -69,14 +72,14 @@ def label_item(
         parameters=settings.parameters,
     )
     request = replace(wire.decode_request(message), device=device)
-    if isinstance(request.image, Handle):
+    if isinstance(request.image, ImageHandle):
         raise InvalidImageError("image is a handle; in a batch give a file, a raster or a url")
     (check_settings if boxed else check_request)(request)
-    solver = pipeline.new_solver(request)
+    solver = segment.new_solver(request)
 
     def solve(checked: Request) -> Result:
         nonlocal start
-        result, start = pipeline.run_checked(checked, solver, start), None
+        result, start = segment.run_checked(checked, solver, start), None
         watch(result)
         return result
 

@@ -10,9 +10,9 @@ from typing import Any
 from scribblecut import wire
 from scribblecut.bulk.items import Entry, check_item_id, check_text
 from scribblecut.bulk.storage import absolute
+from scribblecut.core.prompts import Stroke, as_label_id, parse_box
 from scribblecut.errors import InvalidParameterError, InvalidPromptError, ScribblecutError
-from scribblecut.prompts import Stroke, as_label_id, parse_box
-from scribblecut.request import gather_request
+from scribblecut.formats.requests import gather_request
 from scribblecut.v1.batches_pb2 import BatchItem
 
 _CORNERS = ("x0", "y0", "x1", "y1")

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from scribblecut.bulk import storage
 from scribblecut.bulk.items import file_stem
 from scribblecut.bulk.roots import Roots
-from scribblecut.formats.catalogue import FORMATS
+from scribblecut.formats.mask_formats import FORMATS
 from scribblecut.v1.batches_pb2 import BatchItem, BatchOutcome, BatchSettings
 
 RECORD_FORMAT = 1

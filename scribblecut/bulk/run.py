@@ -20,8 +20,8 @@ from scribblecut.errors import (
     ScribblecutError,
     StorageError,
 )
-from scribblecut.statuses import encode_error
 from scribblecut.v1 import batches_pb2 as pb
+from scribblecut.wire.statuses import encode_error
 
 _WINDOW, _WINDOW_BYTES = 256, 64 * 2**20  # of uploaded items that have yet to come back
 _FEED, _FEED_BYTES = 1000, 4 * 2**20

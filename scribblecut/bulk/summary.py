@@ -23,8 +23,8 @@ from scribblecut.bulk.items import Dataset, Entry
 from scribblecut.bulk.output import FOLDERS, GATHERED, OWN, REVIEW, Output, our_version
 from scribblecut.bulk.roots import Roots
 from scribblecut.bulk.run import Ending
+from scribblecut.core.methods import check_method
 from scribblecut.errors import InvalidParameterError, ScribblecutError
-from scribblecut.methods import check_method
 from scribblecut.v1.batches_pb2 import BatchSettings
 
 Ended = list[tuple[Entry, Ending]]

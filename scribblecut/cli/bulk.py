@@ -12,7 +12,7 @@ import typer
 from scribblecut.cli import options
 from scribblecut.cli.parameters import with_method_options
 from scribblecut.errors import InvalidParameterError
-from scribblecut.formats.catalogue import FORMATS, check_formats
+from scribblecut.formats.mask_formats import FORMATS, check_formats
 
 if TYPE_CHECKING:
     from scribblecut.bulk.run import Ending

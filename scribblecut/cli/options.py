@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import scribblecut
-from scribblecut.methods import DEVICES, METHODS
+from scribblecut.core.methods import DEVICES, METHODS
 
 if TYPE_CHECKING:
     from scribblecut.client import Client

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from scribblecut.methods import METHODS
+from scribblecut.core.methods import METHODS
 
 
 def with_method_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -11,13 +11,13 @@ import typer
 import scribblecut
 from scribblecut.cli import options
 from scribblecut.cli.parameters import with_method_options
+from scribblecut.core.methods import METHODS
+from scribblecut.core.prompts import DEFAULT_DIAMETER, Stroke, parse_box, parse_numbers
 from scribblecut.errors import InvalidPromptError
-from scribblecut.formats.catalogue import FORMATS, check_formats
-from scribblecut.methods import METHODS
-from scribblecut.prompts import DEFAULT_DIAMETER, Stroke, parse_box, parse_numbers
+from scribblecut.formats.mask_formats import FORMATS, check_formats
 
 if TYPE_CHECKING:
-    from scribblecut.result import Result
+    from scribblecut.core.result import Result
 
 _BY_SUFFIX = ("png", "coco", "yolo", "geojson")
 
@@ -104,7 +104,7 @@ def segment(
         save_bytes,
         save_picture,
     )
-    from scribblecut.request import read_file
+    from scribblecut.formats.sources import read_file
 
     check_formats([] if format is None else [format], simplify)
     by_suffix = {FORMATS[name].suffix: name for name in ([format] if format else _BY_SUFFIX)}

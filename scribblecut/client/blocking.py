@@ -7,7 +7,7 @@ from typing import Any, Concatenate, Self
 from scribblecut.client.batches import AsyncBatches
 from scribblecut.client.calls import AsyncClient
 from scribblecut.client.connection import Tls
-from scribblecut.client.editing import AsyncSession
+from scribblecut.client.remote_session import AsyncSession
 from scribblecut.client.transports import Blocking
 
 

@@ -9,17 +9,19 @@ from scribblecut import wire
 from scribblecut.client import images
 from scribblecut.client.batches import AsyncBatches
 from scribblecut.client.connection import Connection, Tls, check_timeout
-from scribblecut.client.editing import AsyncSession
 from scribblecut.client.images import UploadedImage
+from scribblecut.client.remote_session import AsyncSession
 from scribblecut.client.transports import Asyncio
+from scribblecut.core.image_handle import ImageHandle
+from scribblecut.core.methods import METHODS
+from scribblecut.core.prompts import Stroke
+from scribblecut.core.request import Request
+from scribblecut.core.result import Result
 from scribblecut.errors import InvalidParameterError, ScribblecutError
-from scribblecut.handles import Handle
-from scribblecut.methods import METHODS
-from scribblecut.prompts import Stroke
-from scribblecut.request import Request, Source, build_request, check_settings, load_image
-from scribblecut.result import Result
-from scribblecut.statuses import decode_error
+from scribblecut.formats.requests import build_request, check_settings
+from scribblecut.formats.sources import Source, load_image
 from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut.wire.statuses import decode_error
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 _PARAMETERS = {name for method in METHODS.values() for name in method.names}
@@ -133,8 +135,8 @@ class AsyncClient:
     ) -> AsyncSession:
         """Start editing, with the arguments of `scribblecut.Session`. Close the session after."""
 
-        def settings(source: Source | Handle) -> pb.SegmentRequest:
-            pixels = source if isinstance(source, Handle) else load_image(source)
+        def settings(source: Source | ImageHandle) -> pb.SegmentRequest:
+            pixels = source if isinstance(source, ImageHandle) else load_image(source)
             given: dict[str, Any] = {"background": background, "device": device} | _named(
                 method, parameters
             )
@@ -142,7 +144,7 @@ class AsyncClient:
             check_settings(request)
             return wire.encode_request(request, default_method=method is None)
 
-        async def start(source: Source | Handle) -> AsyncSession:
+        async def start(source: Source | ImageHandle) -> AsyncSession:
             message = await self._transport.compute(lambda: settings(source))
             return await AsyncSession(self._connection).open(pb.EditRequest(start=message))
 
@@ -221,7 +223,7 @@ class AsyncClient:
         message: pb.SegmentRequest | None = None
         chosen = options.get("method")
 
-        async def send(source: Source | Handle) -> Any:
+        async def send(source: Source | ImageHandle) -> Any:
             nonlocal message
             if message is None:  # Built once, since strokes may come from an iterator.
                 message = await self._transport.compute(
@@ -230,7 +232,7 @@ class AsyncClient:
                         default_method=chosen is None,
                     )
                 )
-            if isinstance(source, Handle):
+            if isinstance(source, ImageHandle):
                 message.image.handle = source.name
             if envelope is not None:
                 envelope.request.CopyFrom(message)

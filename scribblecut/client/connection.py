@@ -13,11 +13,12 @@ from typing import Any
 
 import grpc
 
-from scribblecut import errors, logs, wire
+from scribblecut import errors, wire
 from scribblecut.client.transports import Asyncio
-from scribblecut.statuses import decode_status
+from scribblecut.core import request_ids
 from scribblecut.v1.batches_pb2_grpc import BatchServiceStub
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceStub
+from scribblecut.wire.statuses import decode_status
 
 File = str | os.PathLike[str]
 
@@ -112,8 +113,8 @@ class Connection:
 
     @property
     def metadata(self) -> tuple[tuple[str, str], ...]:
-        name = logs.REQUEST_ID.get()
-        return (*self._key, (logs.HEADER, name)) if name else self._key
+        name = request_ids.REQUEST_ID.get()
+        return (*self._key, (request_ids.HEADER, name)) if name else self._key
 
     @cached_property
     def _channel(self) -> Any:
@@ -184,11 +185,11 @@ class Connection:
             return error
         code, details = failure.code(), failure.details()
         if code in (*_DROPPED, grpc.StatusCode.UNIMPLEMENTED):
-            advice = "check the address and TLS, or start one with `scribblecut serve`"
+            remedy = "check the address and TLS, or start one with `scribblecut serve`"
             if self._guarding_key:
-                advice = "TLS was tried, since there is an API key; tls=False sends it unencrypted"
+                remedy = "TLS was tried, since there is an API key; tls=False sends it unencrypted"
             kind = errors.GatewayGoneError if code in _DROPPED else errors.ServiceUnavailableError
-            return kind(f"no Scribblecut gateway answers at {self._address}; {advice} ({details})")
+            return kind(f"no Scribblecut gateway answers at {self._address}; {remedy} ({details})")
         if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
             return errors.LimitExceededError(f"the call is too large: {details}")
         return errors.ScribblecutError(

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from scribblecut import wire
 from scribblecut.client.connection import Connection
+from scribblecut.core.image_handle import ImageHandle
+from scribblecut.core.methods import check_method
 from scribblecut.errors import NotFoundError
-from scribblecut.handles import Handle
-from scribblecut.methods import check_method
-from scribblecut.request import Source, load_image, size_of
+from scribblecut.formats.sources import Source, load_image, size_of
 from scribblecut.v1 import segmentation_pb2 as pb
 
 _PIECE_BYTES = 2**20
@@ -65,14 +65,14 @@ async def upload(connection: Connection, source: Source, method: str | None) -> 
 async def with_image[T](
     connection: Connection,
     image: Source | UploadedImage,
-    use: Callable[[Source | Handle], Awaitable[T]],
+    use: Callable[[Source | ImageHandle], Awaitable[T]],
 ) -> T:
     if not isinstance(image, UploadedImage):
         return await use(image)
     handle = image.handle
     try:
-        return await use(Handle(handle))
+        return await use(ImageHandle(handle))
     except NotFoundError:
         if image.handle == handle:  # Otherwise another call has uploaded it since.
             image.handle = (await _send(connection, image._image)).handle
-        return await use(Handle(image.handle))
+        return await use(ImageHandle(image.handle))

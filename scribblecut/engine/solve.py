@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.engine.backends import load_backend, resolve_device
+from scribblecut.core.methods import METHODS
+from scribblecut.core.methods.base import Parameters
+from scribblecut.core.result import Result
 from scribblecut.engine.clock import Clock
+from scribblecut.engine.kernels.backends import load_backend, resolve_device
 from scribblecut.engine.marks import Marks
-from scribblecut.methods import METHODS
-from scribblecut.methods.base import Parameters
-from scribblecut.result import Result
 
 __all__ = ["Solver", "resolve_device", "solve"]
 
 # Each loads on first use. It has `segment(backend, image, marks, parameters, clock) -> Solution`,
 # but for `auto` and `learned`, whose `Canvas` keeps its work on the image for further prompts.
 _MODULES = {
-    "auto": "auto",
-    "lellmann": "lellmann",
-    "chambolle": "chambolle",
-    "alpha-expansion": "expansion",
+    "auto": "evidence.auto",
+    "lellmann": "potts.lellmann",
+    "chambolle": "potts.chambolle",
+    "alpha-expansion": "potts.expansion",
     "mean-shift": "mean_shift",
-    "learned": "learned",
+    "learned": "evidence.learned",
 }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from scribblecut import limits
+from scribblecut.core import limits
 from scribblecut.errors import InvalidImageError, InvalidPromptError
 from scribblecut.formats.files import ERRORS, Field, check_pixel_count, reading, upright
 from scribblecut.formats.profiles import in_srgb

@@ -12,7 +12,7 @@ from typing import Literal
 
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
-from scribblecut import limits
+from scribblecut.core import limits
 from scribblecut.errors import (
     InvalidImageError,
     InvalidPromptError,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scribblecut.errors import InvalidParameterError
 from scribblecut.formats.arrays import Pixels
-from scribblecut.formats.tables import values_in
+from scribblecut.formats.look_up import values_in
 
 
 @dataclass(frozen=True, eq=False)

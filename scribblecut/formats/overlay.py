@@ -8,9 +8,9 @@ from PIL import Image
 
 from scribblecut.formats.arrays import Pixels
 from scribblecut.formats.labelled import Labelled
+from scribblecut.formats.look_up import look_up, values_in
 from scribblecut.formats.output import picture_bytes
 from scribblecut.formats.palette import id_colour
-from scribblecut.formats.tables import look_up, values_in
 
 _TINT = 0.4
 _THUMBNAIL = 320  # pixels along the longer side

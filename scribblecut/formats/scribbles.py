@@ -3,12 +3,12 @@
 import numpy as np
 from PIL import Image
 
-from scribblecut import limits
+from scribblecut.core import limits
 from scribblecut.formats.arrays import Pixels, is_deep, label_pixels
 from scribblecut.formats.files import open_picture, reading, upright
-from scribblecut.formats.layers import Layer, check_not_grainy, read_layer
+from scribblecut.formats.look_up import histogram
+from scribblecut.formats.painted_scribbles import Layer, check_not_grainy, read_layer
 from scribblecut.formats.palette import PALETTE
-from scribblecut.formats.tables import histogram
 
 # The share of a map that must be 255 for it to be taken as strokes on a white sheet.
 _WHITE_SHEET = 0.75

@@ -6,13 +6,14 @@ from celery import Celery
 from kombu import Queue
 
 from scribblecut.jobs.ledger import CONNECTION_OPTIONS, PREFIX
+from scribblecut.jobs.routing import CLASSES
 
 TASK = "scribblecut.run_job"  # lua/queues.lua writes its messages
 
 
 def queues_of(worker: str, pools: list[str]) -> list[Queue]:
     """What a worker reads, in turn. Each name is also a list's key in Redis."""
-    shared = (f"{pool}:{kind}" for pool in pools for kind in ("calls", "jobs", "items"))
+    shared = (f"{pool}:{name}" for pool in pools for name in CLASSES)
     names = (f"worker:{worker}", *shared)
     # Declaring one would leave a key behind for every worker that has ever run.
     return [Queue(f"{PREFIX}queue:{name}", no_declare=True) for name in names]

@@ -9,7 +9,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from redis import Redis, RedisError
@@ -26,23 +26,8 @@ CONNECTION_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeo
 OUTAGES = (redis_errors.ConnectionError, redis_errors.TimeoutError, redis_errors.ReadOnlyError)
 RETRY_SECONDS = 0.1
 
-_PARTS = (
-    "records",
-    "images",
-    "notes",
-    "queues",
-    "jobs",
-    "sessions",
-    "batches",
-    "attempts",
-    "census",
-    "reaper",
-)
-_LINES = (
-    line.strip()
-    for part in _PARTS
-    for line in files(__package__).joinpath(f"lua/{part}.lua").read_bytes().splitlines()
-)
+_PARTS = sorted(Path(__file__).with_name("lua").glob("*.lua"))
+_LINES = (line.strip() for part in _PARTS for line in part.read_bytes().splitlines())
 SCRIPT = b"\n".join(line for line in _LINES if not line.startswith(b"--"))
 _DIGEST = hashlib.sha1(SCRIPT, usedforsecurity=False).hexdigest()
 

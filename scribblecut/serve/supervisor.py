@@ -13,8 +13,8 @@ from pydantic import SecretStr
 from redis import RedisError
 
 from scribblecut.errors import DeviceUnavailableError, SetupError
-from scribblecut.jobs.census import census
 from scribblecut.jobs.ledger import check_redis
+from scribblecut.jobs.status import read_pools
 from scribblecut.serve import processes
 from scribblecut.serve.hardware import count_cores_and_gpus
 from scribblecut.serve.private_redis import private_redis
@@ -145,6 +145,6 @@ def _read_addresses(gateway: subprocess.Popen[bytes], watch: _Watch) -> str:
 
 def _live_workers(redis_url: str) -> set[str]:
     try:
-        return {name for queue in census(redis_url).values() for name in queue.workers}
+        return {name for queue in read_pools(redis_url).values() for name in queue.workers}
     except RedisError as error:
         raise SetupError(f"cannot use Redis: {error}") from None

@@ -14,7 +14,7 @@ from scribblecut.serve.processes import die_with_parent, module_command
 from scribblecut.serve.supervisor import READY
 from scribblecut.settings import Settings, load_settings
 
-_HEEDED = ("gpu_workers", "solve_seconds", "log_level", "models_dir")
+_INHERITED = ("gpu_workers", "solve_seconds", "log_level", "models_dir")
 
 
 def read_addresses(process: subprocess.Popen[str], prefix: str) -> list[str]:
@@ -29,14 +29,14 @@ def read_addresses(process: subprocess.Popen[str], prefix: str) -> list[str]:
 @contextlib.contextmanager
 def temporary_service(workers: int | None, learned: bool = False) -> Iterator[Client]:
     """Its workers may use any storage that this user may. Of the user's settings, it heeds few."""
-    key, heeded = secrets.token_hex(24), load_settings()
+    key, users = secrets.token_hex(24), load_settings()
     with tempfile.TemporaryDirectory(prefix="scribblecut-") as folder:
         own = {"grpc_port": 0, "http_port": 0, "data_dir": folder, "api_keys": key}
         own |= {"storage_roots": ANYWHERE, "drain_seconds": 0, "warm_up": False}
         own |= {"learned": learned}
         own |= {"sync_writes": False}  # Nothing in a temporary folder is wanted after a power cut.
-        own |= {"cpu_workers": heeded.cpu_workers if workers is None else workers}
-        own |= {name: getattr(heeded, name) for name in _HEEDED}
+        own |= {"cpu_workers": users.cpu_workers if workers is None else workers}
+        own |= {name: getattr(users, name) for name in _INHERITED}
         settings = Settings.model_construct(None, **own)
         with subprocess.Popen(
             [*module_command("scribblecut"), "serve"],

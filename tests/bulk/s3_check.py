@@ -13,7 +13,7 @@ from PIL import Image
 
 from loadtest.stack import running_stack
 from tests.bulk.support import HALVES, IMAGE, SCRIBBLES, bulk, save
-from tests.support import eventually
+from tests.support.service import eventually
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image
 
 from scribblecut.serve.processes import module_command
-from tests.support import two_halves
+from tests.support.service import two_halves
 
 IMAGE, SCRIBBLES = two_halves()
 HALVES = np.uint8(np.where(np.indices(SCRIBBLES.shape)[1] < 32, 3, 7))

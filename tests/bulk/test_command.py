@@ -17,8 +17,8 @@ from loadtest.stack import running_stack
 from scribblecut import sample
 from scribblecut.v1 import batches_pb2 as pb
 from tests.bulk.support import HALVES, IMAGE, SCRIBBLES, bulk, bulk_command, report, save
-from tests.pictures import square_on_ground
-from tests.support import eventually
+from tests.support.pictures import square_on_ground
+from tests.support.service import eventually
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 ODD = '=1+1<script>"#?é'

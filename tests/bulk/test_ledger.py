@@ -6,20 +6,20 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from scribblecut_gateway.access import ApiKeys
-from scribblecut_gateway.batches import BatchService
-from scribblecut_gateway.calls import Calls
-from scribblecut_gateway.jobs import segment
-from scribblecut_gateway.metrics import Metrics
+from scribblecut_gateway.rpc.batches import BatchService
+from scribblecut_gateway.rpc.call_metrics import Metrics
+from scribblecut_gateway.rpc.calls import Calls
+from scribblecut_gateway.rpc.keys import ApiKeys
+from scribblecut_gateway.state.jobs import segment
 
 from scribblecut import wire
-from scribblecut.request import build_request
+from scribblecut.formats.requests import build_request
 from scribblecut.v1 import batches_pb2 as pb
-from tests.jobs.desk import Desk
-from tests.support import two_halves
+from tests.support.ledger_rig import LedgerRig
+from tests.support.service import two_halves
 
 
-class Office(Desk):
+class Office(LedgerRig):
     """One worker, which the test steps, and the batch calls of any caller."""
 
     def __init__(self, *given, **settings):
@@ -90,7 +90,7 @@ def test_callers_who_wait_go_first_but_not_for_ever(office):
     message = wire.encode_request(build_request(*two_halves()))
 
     async def while_a_call_waits():
-        call = asyncio.create_task(segment(office.account, message))
+        call = asyncio.create_task(segment(office.ledger, message))
         while not office.redis.exists("scribblecut:queue:cpu:calls"):
             await asyncio.sleep(0.01)
         claims = [office.take() for _ in range(6)]

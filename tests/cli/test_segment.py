@@ -9,11 +9,12 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import scribblecut
-from scribblecut import Stroke, methods, sample
+from scribblecut import Stroke, sample
 from scribblecut.cli import main
 from scribblecut.cli.parameters import with_method_options
-from scribblecut.methods.base import Method, Parameters
-from tests.pictures import encode, square_on_ground
+from scribblecut.core import methods
+from scribblecut.core.methods.base import Method, Parameters
+from tests.support.pictures import encode, square_on_ground
 
 IMAGE, SQUARE = square_on_ground()
 

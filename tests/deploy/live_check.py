@@ -29,7 +29,7 @@ from scribblecut import sample
 from scribblecut.errors import ScribblecutError
 from scribblecut.serve.processes import die_with_parent
 from tests.deploy.rendering import DOCKERFILE, EVERYTHING, KEY, PASSWORD, ROOT, compose, helm, pod
-from tests.support import ENDLESS, eventually, http_get
+from tests.support.service import ENDLESS, eventually, http_get
 
 pytestmark = pytest.mark.timeout(900)
 PORTS = (6379, 8080, 9090, 9100, 50051)

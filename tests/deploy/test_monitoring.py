@@ -17,7 +17,7 @@ import numpy as np
 import pynvml
 import pytest
 import yaml
-from scribblecut_worker.metrics import Birth, WorkerMetrics
+from scribblecut_worker.metrics import WarmChild, WorkerMetrics
 
 import scribblecut
 from loadtest.service.family import in_role
@@ -30,7 +30,7 @@ from scribblecut.serve.supervisor import READY
 from scribblecut.serve.temporary import read_addresses
 from scribblecut.v1 import batches_pb2
 from scribblecut.v1 import segmentation_pb2 as pb
-from tests.support import ENDLESS, eventually, metric, two_halves
+from tests.support.service import ENDLESS, eventually, metric, two_halves
 
 ROOT = Path(__file__).parents[2]
 PROMETHEUS = ROOT / "deploy/prometheus"
@@ -63,7 +63,7 @@ def gpu_worker(monkeypatch):
         pynvml, "nvmlDeviceGetUtilizationRates", {7: pynvml.c_nvmlUtilization_t(40)}.get
     )
     metrics = WorkerMetrics("gpu")
-    metrics.record(Birth("0000:01:00.0"))
+    metrics.record(WarmChild("0000:01:00.0"))
     return metrics.serve("127.0.0.1", 0)
 
 

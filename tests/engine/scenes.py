@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from scribblecut.engine.grid import Grid
+from scribblecut.core.methods.potts import PrimalDualParameters
+from scribblecut.engine.kernels.grid import Grid
 from scribblecut.engine.marks import Marks
-from scribblecut.engine.problem import Problem
-from scribblecut.methods.potts import PrimalDualParameters
+from scribblecut.engine.potts.problem import Problem
 
 
 def until(tolerance, max_iterations, **others):

@@ -7,10 +7,11 @@ import pytest
 from scipy import ndimage
 
 from loadtest.region_rivals import graph_cut, histograms, maximal_similarity
+from scribblecut.core.methods.mean_shift import MeanShiftParameters
 from scribblecut.engine import mean_shift
-from scribblecut.engine.backends import load_backend
 from scribblecut.engine.cache import CACHE
-from scribblecut.engine.grid import Grid
+from scribblecut.engine.kernels.backends import load_backend
+from scribblecut.engine.kernels.grid import Grid
 from scribblecut.engine.marks import Marks
 from scribblecut.engine.mean_shift.graph import Graph, connect, touching
 from scribblecut.engine.mean_shift.labelling import cluster, merge_ambiguous, prune
@@ -18,7 +19,6 @@ from scribblecut.engine.mean_shift.modes import MAX_STEPS, SETTLED, WIDEST_RADIU
 from scribblecut.engine.mean_shift.prompts import mark_regions
 from scribblecut.engine.mean_shift.regions import Regions, find_regions, fuse
 from scribblecut.engine.solve import solve
-from scribblecut.methods.mean_shift import MeanShiftParameters
 from tests.engine.scenes import stripes
 
 CPU = load_backend("cpu")

@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scribblecut.engine.backends import load_backend
-from scribblecut.engine.lellmann import LELLMANN
+from scribblecut.core.methods import BUILT_IN, METHODS, check_method
+from scribblecut.core.methods.potts import PottsParameters
+from scribblecut.engine.kernels.backends import load_backend
 from scribblecut.engine.marks import Marks
-from scribblecut.engine.potts import build_problem
-from scribblecut.engine.primal_dual import solve_relaxed
-from scribblecut.engine.seeds import place_seeds
+from scribblecut.engine.potts.lellmann import LELLMANN
+from scribblecut.engine.potts.primal_dual import solve_relaxed
+from scribblecut.engine.potts.segment import build_problem
 from scribblecut.engine.solve import solve
-from scribblecut.methods import BUILT_IN, METHODS, check_method
-from scribblecut.methods.potts import PottsParameters
+from scribblecut.engine.terms.seeds import place_seeds
 from tests.engine.scenes import stripes, until
 
 every_method = pytest.mark.parametrize("method", BUILT_IN)

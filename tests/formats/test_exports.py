@@ -14,10 +14,10 @@ from scipy import ndimage
 import scribblecut
 from scribblecut import export, wire
 from scribblecut.errors import InvalidParameterError
-from scribblecut.formats.catalogue import FORMATS
-from scribblecut.request import build_request
+from scribblecut.formats.mask_formats import FORMATS
+from scribblecut.formats.requests import build_request
 from scribblecut.v1 import segmentation_pb2 as pb
-from tests.pictures import square_on_ground
+from tests.support.pictures import square_on_ground
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 

@@ -10,8 +10,8 @@ from scribblecut import sample
 from scribblecut.errors import InvalidImageError, ScribblecutError
 from scribblecut.formats.files import displayed_size, open_picture
 from scribblecut.formats.images import read_image
-from scribblecut.request import build_request
-from tests.pictures import encode, png_chunk
+from scribblecut.formats.requests import build_request
+from tests.support.pictures import encode, png_chunk
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 10, 3), np.uint8)
 DEEP = np.random.default_rng(1).integers(1000, 1100, (6, 10, 3), np.uint16)

@@ -8,9 +8,9 @@ from PIL import Image, ImageFilter
 from scribblecut import sample
 from scribblecut.errors import InvalidPromptError
 from scribblecut.formats.palette import PALETTE, colour_id
+from scribblecut.formats.requests import build_request
 from scribblecut.formats.scribbles import read_scribbles
-from scribblecut.request import build_request
-from tests.pictures import encode
+from tests.support.pictures import encode
 
 HEIGHT, WIDTH = 120, 160
 SHEETS = {"transparent": (0, 0, 0, 0), "black": (0, 0, 0, 255), "white": (255, 255, 255, 255)}

@@ -3,15 +3,15 @@ import ssl
 from redis import Redis
 
 from scribblecut.jobs import delivery
-from tests.jobs.desk import Desk
+from tests.support.ledger_rig import LedgerRig
 
 
 def test_celery_reads_only_the_id_from_the_named_database(redis_url, monkeypatch):
     monkeypatch.setenv("CELERY_BROKER_URL", "memory://")
     url = f"{redis_url}?db=3"
-    desk = Desk(url, Redis.from_url(url))
-    desk.worker()
-    job, queue = desk.submit(), delivery.queues_of("cpu-1", ["cpu"])[2]
+    rig = LedgerRig(url, Redis.from_url(url))
+    rig.worker()
+    job, queue = rig.submit(), delivery.queues_of("cpu-1", ["cpu"])[2]
     with delivery.create_app(url).connection_for_read() as connection:
         message = connection.default_channel.basic_get(queue.name, no_ack=True)
     assert (message.content_type, message.headers["task"]) == ("application/json", delivery.TASK)

@@ -11,7 +11,7 @@ from PIL import Image
 import scribblecut
 from scribblecut import Stroke, errors, sample
 from scribblecut.engine.cache import CACHE
-from scribblecut.engine.learned import embedding, runtime, sources
+from scribblecut.engine.evidence.learned import embedding, runtime, sources
 
 PHOTO = np.array(Image.open(sample.IMAGE))
 MARKS = np.array(Image.open(sample.STROKES))

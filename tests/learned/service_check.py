@@ -15,7 +15,7 @@ import scribblecut
 from loadtest.stack import running_stack, started
 from loadtest.tools.browser import Playground, chromium
 from scribblecut import Stroke, sample
-from tests.support import eventually
+from tests.support.service import eventually
 
 BOX = (200, 90, 375, 198)
 

@@ -1,17 +1,17 @@
 """Without the extra, or a worker that has it; and the way of its jobs, which needs no model."""
 
 import pytest
-from scribblecut_gateway import jobs
+from scribblecut_gateway.state import jobs
 from scribblecut_worker.attempts import Attempts
 
 import scribblecut
 from scribblecut import errors
-from scribblecut.engine.learned import sources
+from scribblecut.engine.evidence.learned import sources
 from scribblecut.jobs.ledger import Policy
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.batches_pb2 import BatchSettings
-from tests.jobs.desk import Desk
-from tests.support import two_halves
+from tests.support.ledger_rig import LedgerRig
+from tests.support.service import two_halves
 
 says_what_to_install = pytest.raises(errors.MethodUnavailableError, match=r"scribblecut\[learned\]")
 
@@ -34,13 +34,13 @@ def test_a_service_that_lacks_it_says_so_at_once(client):
 
 
 def test_only_a_worker_that_has_it_gets_its_jobs_and_a_gpus_go_to_such_a_cpu(redis_url, redis):
-    desk = Desk(redis_url, redis)
-    plain = desk.worker()
+    rig = LedgerRig(redis_url, redis)
+    plain = rig.worker()
     cpu, gpu = (Attempts(redis_url, f"{d}-2", d, Policy(600), learned=True) for d in ("cpu", "gpu"))
     for worker in (cpu, gpu):
         worker.heartbeat()
-    job, other = desk.submit(method="learned"), desk.submit(device="cpu")
-    assert (desk.waiting("gpu"), desk.waiting("cpu")) == (1, 1)
+    job, other = rig.submit(method="learned"), rig.submit(device="cpu")
+    assert (rig.waiting("gpu"), rig.waiting("cpu")) == (1, 1)
     gpu.fail(gpu.claim(job), errors.JobFailedError("fault"), elsewhere="cpu")
     assert plain.claim(job) is None
     assert cpu.claim(job)
@@ -48,13 +48,13 @@ def test_only_a_worker_that_has_it_gets_its_jobs_and_a_gpus_go_to_such_a_cpu(red
 
 
 def test_accepted_work_outlasts_its_last_worker_and_hints_crowd_out_no_call(redis_url, redis):
-    desk = Desk(redis_url, redis)
+    rig = LedgerRig(redis_url, redis)
     Attempts(redis_url, "cpu-2", "cpu", Policy(600), learned=True).heartbeat()
-    image = desk.upload()
+    image = rig.upload()
     for _ in range(5):
-        desk.run(jobs.prepare(desk.account, image.name, pb.METHOD_LEARNED))
-    assert desk.waiting() == 1
-    job = desk.submit(method="learned")
+        rig.run(jobs.prepare(rig.ledger, image.name, pb.METHOD_LEARNED))
+    assert rig.waiting() == 1
+    job = rig.submit(method="learned")
     redis.delete("scribblecut:workers:cpu", "scribblecut:workers:cpu+learned")
-    desk.reap(), desk.reap()
-    assert desk.job(job).state == pb.JOB_STATE_QUEUED
+    rig.reap(), rig.reap()
+    assert rig.job(job).state == pb.JOB_STATE_QUEUED

@@ -21,7 +21,7 @@ from scribblecut import Stroke, sample
 from scribblecut.serve.processes import LISTENING
 from scribblecut.serve.supervisor import READY
 from scribblecut.serve.temporary import read_addresses
-from tests.support import eventually, http_get
+from tests.support.service import eventually, http_get
 
 ROOT = Path(__file__).parents[2]
 _SPLIT = re.split(

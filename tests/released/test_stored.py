@@ -26,7 +26,7 @@ from scribblecut.v1 import batches_pb2
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceStub
 from tests.released.scene import GREEN, GROUND, IMAGE, KEY, RED, RED_BOX, SCRIBBLES, TRUTH, YELLOW
-from tests.support import eventually
+from tests.support.service import eventually
 
 FORMATS = [Path(__file__).with_name("format-1")]
 BOXED = np.where(TRUTH == RED, 2, 1)

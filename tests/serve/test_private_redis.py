@@ -6,7 +6,7 @@ from redis import Redis
 
 from scribblecut.errors import SetupError
 from scribblecut.serve.private_redis import private_redis
-from tests.support import eventually
+from tests.support.service import eventually
 
 
 @pytest.mark.parametrize("name", ["short", "a long name " * 12])

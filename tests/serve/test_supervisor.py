@@ -12,7 +12,7 @@ from scribblecut.errors import DeviceUnavailableError, SetupError
 from scribblecut.serve.hardware import count_cores_and_gpus
 from scribblecut.serve.supervisor import READY, plan_workers
 from scribblecut.settings import load_settings
-from tests.support import eventually, two_halves
+from tests.support.service import eventually, two_halves
 
 
 def serving(data_dir, *arguments):

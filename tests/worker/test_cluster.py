@@ -16,11 +16,11 @@ import scribblecut
 from loadtest.service.family import descendants, in_role, live_processes
 from loadtest.stack import started
 from scribblecut import Stroke, errors, sample
-from scribblecut.jobs.census import census
+from scribblecut.jobs.status import read_pools
 from scribblecut.serve.private_redis import private_redis
 from scribblecut.serve.processes import LISTENING, worker_name
 from scribblecut.serve.temporary import read_addresses
-from tests.support import ENDLESS, eventually, http_get, metric, two_halves
+from tests.support.service import ENDLESS, eventually, http_get, metric, two_halves
 
 CASE, PHOTO = two_halves(200, 300), (sample.IMAGE, sample.STROKES)
 
@@ -40,7 +40,9 @@ def running_gateway(redis_url, **settings):
 @contextlib.contextmanager
 def running_worker(redis_url):
     with started("worker", f"--redis-url={redis_url}", "--device=cpu") as worker:
-        eventually(lambda: worker_name(worker.pid) in census(redis_url)["cpu"].workers, seconds=200)
+        eventually(
+            lambda: worker_name(worker.pid) in read_pools(redis_url)["cpu"].workers, seconds=200
+        )
         yield worker
 
 
@@ -114,7 +116,7 @@ def test_a_timeout_a_cancellation_and_a_deadline_each_stop_the_solve_and_keep_th
 def test_calls_past_the_limit_are_refused_with_a_hint_and_the_others_answered(cluster):
     client, blocker = cluster.client, running_job(cluster.client, **ENDLESS)
     calls = [cluster.later(client.segment, *CASE) for _ in range(2)]
-    eventually(lambda: census(cluster.url)["cpu"].waiting == 2)
+    eventually(lambda: read_pools(cluster.url)["cpu"].waiting == 2)
     with pytest.raises(errors.OverloadedError, match="2 calls waiting") as refusal:
         client.segment(*CASE)
     assert refusal.value.retry_after == 0.5
@@ -126,7 +128,7 @@ def test_when_the_gpu_worker_dies_a_waiting_call_moves_to_the_cpu_or_fails(clust
     Attempts(cluster.url, "dies after one beat", "gpu").heartbeat()
     either = cluster.later(cluster.client.segment, *CASE)
     outright = cluster.later(cluster.client.segment, *CASE, device="gpu")
-    eventually(lambda: census(cluster.url)["gpu"].waiting == 2, seconds=3)
+    eventually(lambda: read_pools(cluster.url)["gpu"].waiting == 2, seconds=3)
     assert either.result().device == "cpu"
     with pytest.raises(errors.DeviceUnavailableError, match="no GPU worker is alive"):
         outright.result()
@@ -138,7 +140,7 @@ def test_a_worker_that_cannot_warm_up_exits_and_is_never_counted(cluster, monkey
     with started(*arguments, stderr=subprocess.PIPE) as worker:
         assert "error: the warm-up failed" in worker.communicate()[1]
     assert worker.returncode == 1
-    assert not census(cluster.url)["gpu"].workers
+    assert not read_pools(cluster.url)["gpu"].workers
 
 
 def test_a_running_job_and_a_new_call_ride_out_a_restart_of_redis(cluster, slow):

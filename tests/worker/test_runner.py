@@ -4,83 +4,83 @@ import numpy as np
 import pytest
 from scribblecut_worker.runner import Runner
 
-from scribblecut import pipeline
 from scribblecut.engine.cache import CACHE
+from scribblecut.local import segment
 from scribblecut.v1 import segmentation_pb2 as pb
-from tests.jobs.desk import Desk
+from tests.support.ledger_rig import LedgerRig
 
 FAULTS = [(KeyError("secret"), "whose log"), (MemoryError("secret"), "memory")]
 
 
 @pytest.fixture
-def desk(redis_url, redis):
-    return Desk(redis_url, redis)
+def rig(redis_url, redis):
+    return LedgerRig(redis_url, redis)
 
 
 def solve_by(monkeypatch, action):
     def run(*_):
         raise action() if callable(action) else action
 
-    monkeypatch.setattr(pipeline, "run_checked", run)
-    monkeypatch.setattr(pipeline, "new_solver", lambda _: object())
+    monkeypatch.setattr(segment, "run_checked", run)
+    monkeypatch.setattr(segment, "new_solver", lambda _: object())
 
 
 @pytest.mark.parametrize(("fault", "words"), FAULTS)
 @pytest.mark.parametrize("device", ["cpu", "gpu"])
 def test_a_fault_fails_the_job_without_internals_and_ends_a_gpus_process(
-    desk, monkeypatch, device, fault, words
+    rig, monkeypatch, device, fault, words
 ):
     solve_by(monkeypatch, fault)
-    runner = Runner(desk.worker(device), 0)
-    job = desk.submit()
+    runner = Runner(rig.worker(device), 0)
+    job = rig.submit()
     assert runner.run(job) == (device == "cpu")
-    error = desk.job(job).error
+    error = rig.job(job).error
     assert error.reason == "JOB_FAILED"
     assert words in error.message
     assert "secret" not in error.message
 
 
 @pytest.mark.parametrize("fault", [fault for fault, _ in FAULTS])
-def test_a_job_that_a_gpu_fails_goes_to_a_cpu_unless_it_asked_for_the_gpu(desk, monkeypatch, fault):
-    on_cpu, on_gpu = Runner(desk.worker(), 0), Runner(desk.worker("gpu"), 0)
-    either, outright = desk.submit(), desk.submit(device="gpu")
+def test_a_job_that_a_gpu_fails_goes_to_a_cpu_unless_it_asked_for_the_gpu(rig, monkeypatch, fault):
+    on_cpu, on_gpu = Runner(rig.worker(), 0), Runner(rig.worker("gpu"), 0)
+    either, outright = rig.submit(), rig.submit(device="gpu")
     with monkeypatch.context() as patch:
         solve_by(patch, fault)
         assert not any([on_gpu.run(either), on_gpu.run(outright)])
     assert all([on_cpu.run(either), on_cpu.run(outright)])
-    assert desk.job(either).result.diagnostics.device == pb.DEVICE_CPU
-    assert desk.job(outright).error.reason == "JOB_FAILED"
-    assert desk.run(desk.store.survey()).totals["moved"] == 1
+    assert rig.job(either).result.diagnostics.device == pb.DEVICE_CPU
+    assert rig.job(outright).error.reason == "JOB_FAILED"
+    assert rig.run(rig.store.read_status()).totals["moved"] == 1
 
 
-def test_a_solve_is_left_once_its_job_is_cancelled(desk, monkeypatch):
+def test_a_solve_is_left_once_its_job_is_cancelled(rig, monkeypatch):
     def cancel_and_go_on():
-        desk.do("cancel", job)
+        rig.do("cancel", job)
         time.sleep(30)
         pytest.fail("the solve went on")
 
     solve_by(monkeypatch, cancel_and_go_on)
-    job = desk.submit()
-    assert Runner(desk.worker(), 0).run(job)
-    assert desk.job(job).state == pb.JOB_STATE_CANCELLED
+    job = rig.submit()
+    assert Runner(rig.worker(), 0).run(job)
+    assert rig.job(job).state == pb.JOB_STATE_CANCELLED
 
 
-def test_prepared_images_are_kept_within_their_bytes(desk, monkeypatch):
-    runner, images = Runner(desk.worker(), 8 * 2**20), [desk.upload() for _ in range(5)]
+def test_prepared_images_are_kept_within_their_bytes(rig, monkeypatch):
+    runner, images = Runner(rig.worker(), 8 * 2**20), [rig.upload() for _ in range(5)]
     for image in images:
-        runner.run(desk.submit(image))
+        runner.run(rig.submit(image))
     assert 0 < len(runner.prepared) < 5
     assert 2 * 2**20 < runner.prepared.currsize <= 8 * 2**20
-    monkeypatch.setattr(pipeline, "new_solver", None)
-    runner.run(job := desk.submit(images[-1]))
-    assert desk.job(job).state == pb.JOB_STATE_SUCCEEDED
+    monkeypatch.setattr(segment, "new_solver", None)
+    runner.run(job := rig.submit(images[-1]))
+    assert rig.job(job).state == pb.JOB_STATE_SUCCEEDED
 
 
-def test_one_callers_regions_are_no_use_to_another(desk):
-    runner, sizes = Runner(desk.worker(), 0), []
+def test_one_callers_regions_are_no_use_to_another(rig):
+    runner, sizes = Runner(rig.worker(), 0), []
     CACHE.clear()
     for caller in ("me", "me", "you"):
-        runner.run(desk.submit(method="mean-shift", caller=caller))
+        runner.run(rig.submit(method="mean-shift", caller=caller))
         sizes.append(CACHE.nbytes)
     np.testing.assert_array_equal(sizes, np.multiply(sizes[0], (1, 1, 2)))
     assert sizes[0] > 0

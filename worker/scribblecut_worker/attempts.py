@@ -13,7 +13,7 @@ from scribblecut.errors import ScribblecutError
 from scribblecut.jobs import ledger
 from scribblecut.jobs.ledger import Policy, milliseconds
 from scribblecut.jobs.routing import pools_of
-from scribblecut.statuses import encode_error
+from scribblecut.wire.statuses import encode_error
 
 _BEATS_PER_LEASE = 6
 

@@ -11,10 +11,10 @@ from celery import current_app, shared_task, signals
 
 from scribblecut.errors import ScribblecutError
 from scribblecut.jobs import delivery
-from scribblecut.logs import start_logging
+from scribblecut.serve.logs import start_logging
 from scribblecut.settings import Settings
 from scribblecut_worker.attempts import Attempts
-from scribblecut_worker.metrics import Birth
+from scribblecut_worker.metrics import WarmChild
 
 if TYPE_CHECKING:
     from scribblecut_worker.runner import Runner
@@ -62,7 +62,7 @@ def _start(**_: object) -> None:
             warm_up_learned(assignment.device)
         _runner()
         gc.freeze()  # A sweep of Numba's objects would stall a job.
-        assignment.news.send(Birth(_gpu_bus_id() if assignment.device == "gpu" else None))
+        assignment.news.send(WarmChild(_gpu_bus_id() if assignment.device == "gpu" else None))
         assignment.report.send_bytes(b"%d" % os.getpid())
     except Exception as error:
         # Celery would log this and go on to take jobs.

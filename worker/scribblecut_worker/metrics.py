@@ -11,11 +11,11 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, star
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from scribblecut import statuses
+from scribblecut.core.methods import METHODS
+from scribblecut.core.result import Result
 from scribblecut.jobs import buckets
-from scribblecut.methods import METHODS
-from scribblecut.result import Result
 from scribblecut.serve.ports import address_of
+from scribblecut.wire import statuses
 
 OK, ABANDONED, UNKNOWN = "OK", "ABANDONED", "unknown"
 
@@ -24,7 +24,7 @@ _OUTCOMES = (OK, ABANDONED, *(kind.reason for kind in statuses.CODES))
 
 
 @dataclass
-class Tally:
+class AttemptReport:
     """What a child tells its parent of one attempt. `prepared` is None with no handle."""
 
     method: str = UNKNOWN
@@ -51,7 +51,7 @@ class Tally:
 
 
 @dataclass
-class Birth:
+class WarmChild:
     """What a child tells its parent once it is warm."""
 
     gpu_bus_id: str | None = None
@@ -106,8 +106,8 @@ class WorkerMetrics:
         for result in ("hit", "miss"):
             self._lookups.labels(device, result)
 
-    def record(self, news: Tally | Birth) -> None:
-        if isinstance(news, Birth):
+    def record(self, news: AttemptReport | WarmChild) -> None:
+        if isinstance(news, WarmChild):
             self._gpu.bus_id = news.gpu_bus_id
             self._cache.set(0)
             self._starts.inc()

@@ -16,8 +16,8 @@ from prometheus_client import disable_created_metrics
 from scribblecut.errors import SetupError
 from scribblecut.jobs import delivery
 from scribblecut.jobs.ledger import check_redis
-from scribblecut.logs import start_logging
 from scribblecut.serve.hardware import count_cores_and_gpus
+from scribblecut.serve.logs import start_logging
 from scribblecut.serve.ports import listen
 from scribblecut.serve.processes import worker_name
 from scribblecut.settings import Settings

@@ -8,24 +8,27 @@ from time import perf_counter
 
 from cachetools import LRUCache
 
-from scribblecut import editing, logs, pipeline, wire
+from scribblecut import wire
 from scribblecut.bulk import storage
 from scribblecut.bulk.labelling import label_item
 from scribblecut.bulk.output import Output, fingerprint
 from scribblecut.bulk.roots import Roots
+from scribblecut.core import request_ids
+from scribblecut.core.request import Request
 from scribblecut.engine.cache import CACHE, weight
 from scribblecut.engine.solve import Solver
 from scribblecut.errors import InvalidImageError, JobFailedError, ScribblecutError
-from scribblecut.formats.catalogue import FORMATS
 from scribblecut.formats.labelled import Labelled
-from scribblecut.request import Request
+from scribblecut.formats.mask_formats import FORMATS
+from scribblecut.local import edit, segment
+from scribblecut.serve import logs
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.batches_pb2 import BatchItem, BatchOutcome, BatchSettings
 from scribblecut.v1.stored_pb2 import StoredEdits
+from scribblecut.wire.steps import read_step, write_step
 from scribblecut_worker.attempts import Attempts, Claim
 from scribblecut_worker.interrupts import Abandoned, stopping_when
-from scribblecut_worker.metrics import ABANDONED, Tally
-from scribblecut_worker.steps import read_step, write_step
+from scribblecut_worker.metrics import ABANDONED, AttemptReport
 
 _log = logging.getLogger(__name__)
 
@@ -38,20 +41,20 @@ class Runner:
         attempts: Attempts,
         cache_bytes: int,
         roots: str = "",
-        report: Callable[[Tally], object] = id,
+        report: Callable[[AttemptReport], object] = id,
     ) -> None:
         self.prepared: LRUCache[tuple[str | None, str], Solver] = LRUCache(cache_bytes, weight)
         self._attempts, self._roots, self._report = attempts, Roots(roots), report
-        self._tally = Tally()
+        self._tally = AttemptReport()
 
     def run(self, job_id: str) -> bool:
         """Returns whether this process may go on: after a fault, only a new one can use a GPU."""
         claim = self._attempts.claim(job_id)
         if claim is None:
             return True
-        start, tally = perf_counter(), Tally(stages={"queue": claim.waited_seconds})
+        start, tally = perf_counter(), AttemptReport(stages={"queue": claim.waited_seconds})
         self._tally, CACHE.owner = tally, claim.caller
-        logs.REQUEST_ID.set(claim.request_id)
+        request_ids.REQUEST_ID.set(claim.request_id)
         try:
             if claim.batch is None:
                 self._attempts.commit(claim, *self._solve(claim))
@@ -101,16 +104,16 @@ class Runner:
             request = self._with_pixels(request, claim.image)
 
         with stopping_when(lambda: self._attempts.has_lost(claim)):
-            solver = solver or pipeline.new_solver(request)
+            solver = solver or segment.new_solver(request)
             if edits is None and not message.HasField("prompts"):  # An upload, to get ready for.
                 solver.prepare()
                 self._keep(claim, solver)
                 return b"", None
             if edits is None:
-                result = pipeline.run_checked(request, solver, start)
+                result = segment.run_checked(request, solver, start)
             else:
                 before = read_step(claim.step) if claim.step else None
-                step, result = editing.edit(solver, before, requests, start)
+                step, result = edit.edit(solver, before, requests, start)
         self._keep(claim, solver)
 
         self._tally.add(result)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from scribblecut import pipeline, sample
-from scribblecut.methods import METHODS
-from scribblecut.prompts import Stroke
-from scribblecut.request import build_request
+from scribblecut import sample
+from scribblecut.core.methods import METHODS
+from scribblecut.core.prompts import Stroke
+from scribblecut.formats.requests import build_request
+from scribblecut.local import segment
 
 _SIDE = 160
 
@@ -27,17 +28,17 @@ def warm_up(device: str) -> None:
     for name, method in METHODS.items():
         if not method.extra and (device == "cpu" or method.runs_on_gpu):
             for image in images:
-                pipeline.run(build_request(image, strokes=strokes[:2], method=name, device=device))
+                segment.run(build_request(image, strokes=strokes[:2], method=name, device=device))
             for prompt in prompts:
-                pipeline.run(build_request(eight_bit, method=name, device=device, **prompt))
+                segment.run(build_request(eight_bit, method=name, device=device, **prompt))
             extras: dict[str, Any] = {
                 spec.name: True for spec in fields(method.parameters) if spec.default is False
             }
-            pipeline.run(
+            segment.run(
                 build_request(sample.IMAGE, sample.STROKES, method=name, device=device, **extras)
             )
 
 
 def warm_up_learned(device: str) -> None:
     """Fetch and load the models. A worker that cannot must not offer the method."""
-    pipeline.run(build_request(sample.IMAGE, sample.STROKES, method="learned", device=device))
+    segment.run(build_request(sample.IMAGE, sample.STROKES, method="learned", device=device))

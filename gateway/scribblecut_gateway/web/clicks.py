@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from scribblecut import limits
-from scribblecut.prompts import DEFAULT_DIAMETER, Box, Point, Stroke, check_total
+from scribblecut.core import limits
+from scribblecut.core.prompts import DEFAULT_DIAMETER, Box, Point, Stroke, check_total
 
 MOST_BOXES = 64
 

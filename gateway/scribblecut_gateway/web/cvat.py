@@ -11,13 +11,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from scribblecut import errors, wire
-from scribblecut.handles import Handle
-from scribblecut.prompts import Box, as_box
-from scribblecut.rasters import read_raster
-from scribblecut.request import Request
-from scribblecut.runs import runs_of
+from scribblecut.core.image_handle import ImageHandle
+from scribblecut.core.prompts import Box, as_box
+from scribblecut.core.request import Request
+from scribblecut.core.run_lengths import encode_run_lengths
 from scribblecut.v1 import segmentation_pb2 as pb
-from scribblecut_gateway.calls import Calls
+from scribblecut.wire.rasters import read_raster
+from scribblecut_gateway.rpc.calls import Calls
 from scribblecut_gateway.web.clicks import MOST_BOXES, click_strokes, holds
 from scribblecut_gateway.web.exchange import Exchange, Router
 from scribblecut_gateway.web.frames import Frames
@@ -42,7 +42,7 @@ class Invocation(BaseModel):
         pairs = np.sort(np.reshape(corners, (-1, 2, 2)), axis=1)
         return [as_box(pair.ravel().tolist()) for pair in pairs if (pair[0] < pair[1]).all()]
 
-    def requests(self, image: Handle) -> list[Request]:
+    def requests(self, image: ImageHandle) -> list[Request]:
         """One for each box. Of several, each takes only the positive clicks within it."""
         boxes, requests = self.boxes(), []
         for box in (*boxes,) or (None,):
@@ -67,7 +67,7 @@ def mask_points(mask: Mask) -> list[int]:
     """Runs within the bounding box, the first of them unset, and then its inclusive corners."""
     rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
     top, bottom, left, right = map(int, (rows[0], rows[-1], columns[0], columns[-1]))
-    values, lengths = runs_of(mask[top : bottom + 1, left : right + 1])
+    values, lengths = encode_run_lengths(mask[top : bottom + 1, left : right + 1])
     return [*[0] * int(values[0]), *lengths.tolist(), left, top, right, bottom]
 
 
@@ -119,15 +119,15 @@ class Interactor:
         ]
 
     async def invoke(self, exchange: Exchange) -> Any:
-        call, account = await exchange.parsed(Invocation), exchange.account
+        call, ledger = await exchange.parsed(Invocation), exchange.ledger
 
-        async def solve(image: Handle) -> Any:
+        async def solve(image: ImageHandle) -> Any:
             messages = (wire.encode_request(r, default_method=True) for r in call.requests(image))
-            responses = [await self._calls.segment(account, message) for message in messages]
+            responses = [await self._calls.segment(ledger, message) for message in messages]
             return await asyncio.to_thread(self._reply, image.size, responses)
 
         return await self._frames.using(
-            account, call.image, lambda: asyncio.to_thread(call.file), solve
+            ledger, call.image, lambda: asyncio.to_thread(call.file), solve
         )
 
 

@@ -11,11 +11,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from scribblecut import errors, logs
+from scribblecut import errors
+from scribblecut.core import request_ids
 from scribblecut.errors import ScribblecutError
-from scribblecut.statuses import codes_of, encode_error
-from scribblecut_gateway.account import Account
-from scribblecut_gateway.calls import Calls
+from scribblecut.wire.statuses import codes_of, encode_error
+from scribblecut_gateway.rpc.calls import Calls
+from scribblecut_gateway.state.caller_ledger import CallerLedger
 
 MOST_JSON_BYTES = 64 * 2**20
 _QUICK_BYTES = 2**16  # A body of up to this size is parsed without a thread.
@@ -27,7 +28,7 @@ class Exchange:
     """One HTTP call that has been let in. `hold` counts bytes against the caller's limit."""
 
     request: Request
-    account: Account
+    ledger: CallerLedger
     body: bytes
     hold: Callable[[int], None]
 
@@ -114,14 +115,14 @@ class Router:
             except Exception as error:
                 reply = refusal(self.calls.fit_to_show(error))
             response = reply if isinstance(reply, Response) else JSONResponse(reply)
-            response.headers[logs.HEADER] = logs.REQUEST_ID.get()
+            response.headers[request_ids.HEADER] = request_ids.REQUEST_ID.get()
             return response
 
         return Route(path, endpoint, methods=[method])
 
     async def _answer(self, request: Request, answer: Answer, most_bytes: int) -> Any:
-        account = self.calls.account(request.headers.items(), _SECONDS, self.caller)
-        with account.store.quotas.arriving(account.caller) as hold:
+        ledger = self.calls.caller_ledger(request.headers.items(), _SECONDS, self.caller)
+        with ledger.store.quotas.arriving(ledger.caller) as hold:
             async with asyncio.timeout(_SECONDS):
-                exchange = Exchange(request, account, await _read(request, most_bytes, hold), hold)
+                exchange = Exchange(request, ledger, await _read(request, most_bytes, hold), hold)
                 return await _unless_left(request, answer(exchange))

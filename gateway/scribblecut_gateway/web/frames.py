@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from scribblecut.core.image_handle import ImageHandle
 from scribblecut.errors import NotFoundError
-from scribblecut.handles import Handle
 from scribblecut.v1 import segmentation_pb2 as pb
-from scribblecut_gateway.account import Account
-from scribblecut_gateway.jobs import in_background
-from scribblecut_gateway.uploads import store_image
+from scribblecut_gateway.state.caller_ledger import CallerLedger
+from scribblecut_gateway.state.jobs import in_background
+from scribblecut_gateway.state.uploads import store_image
 
 _MOST_FRAMES = 256
 _SHARE = 1 / 8  # of the bytes that a caller may store
@@ -18,7 +18,7 @@ _SHARE = 1 / 8  # of the bytes that a caller may store
 
 @dataclass(frozen=True)
 class _Frame:
-    handle: Handle
+    handle: ImageHandle
     size: int
 
 
@@ -30,13 +30,13 @@ class Frames:
 
     async def using[T](
         self,
-        account: Account,
+        ledger: CallerLedger,
         name: str,
         load: Callable[[], Awaitable[bytes]],
-        work: Callable[[Handle], Awaitable[T]],
+        work: Callable[[ImageHandle], Awaitable[T]],
     ) -> T:
         """Do the work on the image of this name, which is loaded only if it is not stored."""
-        kept, key = self._kept[account.caller], hashlib.sha256(name.encode()).digest()
+        kept, key = self._kept[ledger.caller], hashlib.sha256(name.encode()).digest()
         if frame := kept.pop(key, None):
             kept[key] = frame
             try:
@@ -44,14 +44,14 @@ class Frames:
             except NotFoundError:
                 pass  # It has expired.
         data = await load()
-        frame = _Frame(await store_image(account, pb.Image(encoded=data)), len(data))
+        frame = _Frame(await store_image(ledger, pb.Image(encoded=data)), len(data))
         try:
             return await work(frame.handle)
         finally:
-            self._keep(account, key, frame)
+            self._keep(ledger, key, frame)
 
-    def _keep(self, account: Account, key: bytes, frame: _Frame) -> None:
-        kept, room = self._kept[account.caller], _SHARE * account.store.quotas.bytes_each
+    def _keep(self, ledger: CallerLedger, key: bytes, frame: _Frame) -> None:
+        kept, room = self._kept[ledger.caller], _SHARE * ledger.store.quotas.bytes_each
         dropped = [kept.pop(key)] if key in kept else []
         while kept and (
             len(kept) >= _MOST_FRAMES or frame.size + sum(f.size for f in kept.values()) > room
@@ -59,4 +59,4 @@ class Frames:
             dropped.append(kept.pop(next(iter(kept))))
         kept[key] = frame
         for old in dropped:
-            in_background(account, "delete_image", id=old.handle.name)
+            in_background(ledger, "delete_image", id=old.handle.name)

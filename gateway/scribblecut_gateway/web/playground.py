@@ -14,18 +14,19 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
-from scribblecut import limits, sample, wire
+from scribblecut import sample, wire
+from scribblecut.core import limits
+from scribblecut.core.methods import METHODS
 from scribblecut.errors import InvalidParameterError, ScribblecutError
 from scribblecut.formats import files
 from scribblecut.formats.arrays import is_deep
-from scribblecut.formats.catalogue import FORMATS
+from scribblecut.formats.mask_formats import FORMATS
 from scribblecut.formats.palette import id_colour
-from scribblecut.methods import METHODS
-from scribblecut.rasters import read_raster, write_raster
 from scribblecut.v1 import segmentation_pb2 as pb
-from scribblecut_gateway.calls import Calls
-from scribblecut_gateway.jobs import in_background
-from scribblecut_gateway.uploads import store_image
+from scribblecut.wire.rasters import read_raster, write_raster
+from scribblecut_gateway.rpc.calls import Calls
+from scribblecut_gateway.state.jobs import in_background
+from scribblecut_gateway.state.uploads import store_image
 from scribblecut_gateway.web.exchange import Exchange, Router
 
 _STATIC = Path(__file__).with_name("static")
@@ -90,7 +91,7 @@ class Playground:
 
     async def _options(self, _: Exchange) -> Any:
         store = self._calls.store
-        pools = store.census.devices.values() if store.census else ()
+        pools = store.status.devices.values() if store.status else ()
         has_extra = any(worker.learned for pool in pools for worker in pool.workers.values())
         methods = [
             {
@@ -110,9 +111,9 @@ class Playground:
         }
 
     async def _upload(self, exchange: Exchange) -> Any:
-        handle = await store_image(exchange.account, pb.Image(encoded=exchange.body))
+        handle = await store_image(exchange.ledger, pb.Image(encoded=exchange.body))
         if replaced := exchange.request.query_params.get("replaces"):
-            in_background(exchange.account, "delete_image", id=replaced)
+            in_background(exchange.ledger, "delete_image", id=replaced)
         shows = await asyncio.to_thread(_browsers_show, exchange.body)
         (width, height), name = handle.size, handle.name
         return {"handle": name, "width": width, "height": height, "browsersShow": shows}
@@ -130,7 +131,7 @@ class Playground:
             nonlocal last
             last = last if last.HasField("error") else reply
 
-        await self._calls.edit(exchange.account, stream(), keep)
+        await self._calls.edit(exchange.ledger, stream(), keep)
         if len(last.result.labels.run_lengths) <= _QUICK_RUNS:
             return _for_display(last)
         return await asyncio.to_thread(_for_display, last)
@@ -140,5 +141,5 @@ class Playground:
         requests = await exchange.read_with(partial(_messages, pb.SegmentRequest))
         if [len(request.exports.formats) for request in requests] != [1]:
             raise InvalidParameterError("give one request, with one of exports.formats")
-        response = await self._calls.segment(exchange.account, requests[0])
+        response = await self._calls.segment(exchange.ledger, requests[0])
         return Response(response.files[0].data, media_type="application/octet-stream")

@@ -13,13 +13,13 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from scribblecut.settings import Settings, split_list
-from scribblecut_gateway.calls import Calls
-from scribblecut_gateway.readiness import Readiness
-from scribblecut_gateway.standing import targets
+from scribblecut_gateway.rpc.calls import Calls
+from scribblecut_gateway.rpc.readiness import Readiness
 from scribblecut_gateway.web.cvat import Interactor
 from scribblecut_gateway.web.exchange import Router
 from scribblecut_gateway.web.frames import Frames
 from scribblecut_gateway.web.label_studio.backend import Backend
+from scribblecut_gateway.web.ledger_metrics import targets
 from scribblecut_gateway.web.origins import SameOrigin
 from scribblecut_gateway.web.playground import Playground
 
@@ -76,8 +76,8 @@ def http_server(calls: Calls, readiness: Readiness) -> WebServer:
     async def list_workers(_: Request) -> Response:
         """With an error, Prometheus keeps the targets that it has."""
         await readiness.refresh()
-        census = calls.store.census
-        return JSONResponse(targets(census)) if census else Response(status_code=503)
+        status = calls.store.status
+        return JSONResponse(targets(status)) if status else Response(status_code=503)
 
     settings, frames = calls.store.settings, Frames()
     routes = [

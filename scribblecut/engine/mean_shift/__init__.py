@@ -4,15 +4,15 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from scribblecut.engine.backends import Backend
+from scribblecut.core.methods.mean_shift import MeanShiftParameters
 from scribblecut.engine.cache import CACHE
 from scribblecut.engine.clock import Clock
+from scribblecut.engine.kernels.backends import Backend
 from scribblecut.engine.marks import Marks
 from scribblecut.engine.mean_shift.labelling import label_regions
 from scribblecut.engine.mean_shift.prompts import mark_regions
 from scribblecut.engine.mean_shift.regions import find_regions
-from scribblecut.engine.problem import Solution
-from scribblecut.methods.mean_shift import MeanShiftParameters
+from scribblecut.engine.solution import Solution
 
 
 def segment(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.engine.backends.cpu import jit
-from scribblecut.engine.language import Array
+from scribblecut.engine.kernels.cpu import jit
+from scribblecut.engine.kernels.language import Array
 
 Indices = NDArray[np.int32]
 

@@ -10,12 +10,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from scribblecut.engine.backends.cpu import compile_loop
-from scribblecut.engine.backends.lanes import columns_from
-from scribblecut.engine.grid import Grid, cell
-from scribblecut.engine.language import LANES, Array, real, where
+from scribblecut.engine.kernels.cpu import compile_loop
+from scribblecut.engine.kernels.grid import Grid, cell
+from scribblecut.engine.kernels.language import VECTOR_WIDTH, Array, real, where
+from scribblecut.engine.kernels.vectors import columns_from
 
-WIDEST_RADIUS = LANES / 2 - 0.01  # in pixels: a row of the window is one vector
+WIDEST_RADIUS = VECTOR_WIDTH / 2 - 0.01  # in pixels: a row of the window is one vector
 MAX_STEPS = 20
 SETTLED = 0.1  # in radii: a shorter step ends the climb
 # Two shortcuts, in colour radii:
@@ -24,17 +24,17 @@ _FOLLOW = 0.2  # a pixel this like the mode of its neighbour to the left or abov
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _across(typing: Any, lanes: Any) -> Any:
-    """The sum of the lanes."""
+def _across(typing: Any, vector: Any) -> Any:
+    """The sum of a vector's values."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         single = ir.FloatType()
         kind = ir.FunctionType(single, [single, values[0].type])
-        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        name = f"llvm.vector.reduce.fadd.v{VECTOR_WIDTH}f32"
         add = cgutils.get_or_insert_function(builder.module, kind, name)
         return builder.call(add, [single(-0.0), values[0]], fastmath=("reassoc",))
 
-    return types.float32(lanes), lower
+    return types.float32(vector), lower
 
 
 def _shift(

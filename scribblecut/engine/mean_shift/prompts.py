@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
-from scribblecut.engine.backends.cpu import jit
-from scribblecut.engine.language import Array
+from scribblecut.engine.kernels.cpu import jit
+from scribblecut.engine.kernels.language import Array
 from scribblecut.engine.marks import Marks
 from scribblecut.engine.mean_shift.graph import Graph, Indices
 from scribblecut.engine.mean_shift.regions import Regions
 from scribblecut.engine.mean_shift.split import split_regions
-from scribblecut.engine.seeds import Seeds, place_seeds
+from scribblecut.engine.terms.seeds import Seeds, place_seeds
 
 Labels = NDArray[np.uint8]  # For each region: 0, or a label's number plus one.
 

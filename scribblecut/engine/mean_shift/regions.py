@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.engine.backends import Backend
-from scribblecut.engine.backends.cpu import jit
-from scribblecut.engine.colour import LIGHTNESS_WEIGHT, convert_to_lab, intensity_range
-from scribblecut.engine.grid import Grid
-from scribblecut.engine.language import Array
+from scribblecut.engine.kernels.backends import Backend
+from scribblecut.engine.kernels.cpu import jit
+from scribblecut.engine.kernels.grid import Grid
+from scribblecut.engine.kernels.language import Array
 from scribblecut.engine.mean_shift.graph import Graph, Indices, connect, plateaus, touching
 from scribblecut.engine.mean_shift.modes import WIDEST_RADIUS, find_modes
-from scribblecut.engine.seeds import REFERENCE_SIDE
+from scribblecut.engine.terms.colour import LIGHTNESS_WEIGHT, convert_to_lab, intensity_range
+from scribblecut.engine.terms.seeds import REFERENCE_SIDE
 
 # In colour radii:
 _SAME_MODE = 0.1  # neighbouring pixels whose modes are this close start as one region

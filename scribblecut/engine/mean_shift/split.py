@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.engine.backends.cpu import jit
-from scribblecut.engine.language import Array
+from scribblecut.engine.kernels.cpu import jit
+from scribblecut.engine.kernels.language import Array
 from scribblecut.engine.mean_shift.graph import Graph, Indices, touching
 
 _LEVELS = 256

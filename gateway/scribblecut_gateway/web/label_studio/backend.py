@@ -7,9 +7,9 @@ from typing import Any
 
 from starlette.routing import Route
 
+from scribblecut.core.image_handle import ImageHandle
 from scribblecut.errors import InvalidPromptError, ScribblecutError
-from scribblecut.handles import Handle
-from scribblecut_gateway.calls import Calls
+from scribblecut_gateway.rpc.calls import Calls
 from scribblecut_gateway.web.exchange import Answer, Exchange, Router
 from scribblecut_gateway.web.frames import Frames
 from scribblecut_gateway.web.label_studio.config import read_targets
@@ -64,25 +64,25 @@ class Backend:
     async def _suggest(self, exchange: Exchange, call: Prediction) -> list[dict[str, Any]]:
         if not (fresh := prompts_in(call.params.context.result if call.params.context else [])):
             return []
-        account, task = exchange.account, call.tasks[0]
+        ledger, task = exchange.ledger, call.tasks[0]
         targets = await asyncio.to_thread(read_targets, call.label_config)
         if (target := targets.get(fresh[0].to_name)) is None:
             raise InvalidPromptError(f"no BrushLabels tag is for the image {fresh[0].to_name!r}")
         address = target.address_in(task.data)
 
-        async def solve(image: Handle) -> list[dict[str, Any]]:
+        async def solve(image: ImageHandle) -> list[dict[str, Any]]:
             # A prompt that is refused must not be remembered, to fail later calls too.
             await asyncio.to_thread(check_prompts, target, fresh, image)
-            sent = await all_prompts(account, call.project, task, fresh)
+            sent = await all_prompts(ledger, call.project, task, fresh)
             drawn = await asyncio.to_thread(drafted_strokes, task, target.stroke_tags)
             prompts, regions = list({p.id: p for p in (*drawn, *sent)}.values()), []
             for planned in await asyncio.to_thread(plan_solves, target, prompts, image):
-                response = await self._calls.segment(account, planned.request)
+                response = await self._calls.segment(ledger, planned.request)
                 regions += await asyncio.to_thread(regions_of, target, planned, response)
             return regions
 
         return await self._frames.using(
-            account,
+            ledger,
             repr((call.project, task.id, address)),
             lambda: self._fetcher.fetch(address, task.id, exchange.hold),
             solve,

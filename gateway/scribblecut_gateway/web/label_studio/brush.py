@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from scribblecut.core.limits import MAX_STROKE_POINTS
+from scribblecut.core.prompts import check_total
+from scribblecut.core.run_lengths import encode_run_lengths
 from scribblecut.errors import InvalidPromptError
-from scribblecut.limits import MAX_STROKE_POINTS
-from scribblecut.prompts import check_total
-from scribblecut.runs import runs_of
 from scribblecut_gateway.web.label_studio.messages import Value
 
 _SIZES = (3, 4, 8, 16)
@@ -27,7 +27,7 @@ _LONGEST = 2 ** _SIZES[-1]
 def encode(mask: NDArray[np.bool_]) -> list[int]:
     """A set pixel is 255 in all four channels."""
     bits = [f"{4 * mask.size:032b}{7:05b}", *(f"{size - 1:04b}" for size in _SIZES)]
-    values, lengths = runs_of(mask)
+    values, lengths = encode_run_lengths(mask)
     for value, samples in zip(values.tolist(), (4 * lengths).tolist(), strict=True):
         for done in range(0, samples, _LONGEST):
             length = min(samples - done, _LONGEST) - 1

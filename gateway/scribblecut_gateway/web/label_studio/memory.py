@@ -12,7 +12,7 @@ import time
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from scribblecut.jobs.ledger import milliseconds
-from scribblecut_gateway.account import Account
+from scribblecut_gateway.state.caller_ledger import CallerLedger
 from scribblecut_gateway.web.exchange import invalid
 from scribblecut_gateway.web.label_studio.messages import (
     MOST_REGIONS,
@@ -88,14 +88,14 @@ def drafted_strokes(task: Task, tags: list[str]) -> list[Region]:
 
 
 async def all_prompts(
-    account: Account, project: object, task: Task, fresh: list[Region]
+    ledger: CallerLedger, project: object, task: Task, fresh: list[Region]
 ) -> list[Region]:
     """The fresh prompts of one image and the earlier ones that stand, in the order drawn."""
     if task.id is None:
         return fresh
     name = hashlib.sha256(repr((project, task.id, fresh[0].to_name)).encode()).hexdigest()
-    (note,) = await account.run("read_note", id=name)
+    (note,) = await ledger.run("read_note", id=name)
     standing, note = await asyncio.to_thread(_recall, note, task, fresh)
-    idle = milliseconds(account.store.settings.idle_seconds)
-    await account.admit("write_note", {"text": note}, id=name, idle=idle)
+    idle = milliseconds(ledger.store.settings.idle_seconds)
+    await ledger.admit("write_note", {"text": note}, id=name, idle=idle)
     return standing

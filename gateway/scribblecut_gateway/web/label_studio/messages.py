@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-from scribblecut import limits
+from scribblecut.core import limits
 
 MOST_REGIONS = 1000
 _Percent = Annotated[float, Field(ge=-1000, le=1000)]

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from scribblecut import wire
+from scribblecut.core.image_handle import ImageHandle
+from scribblecut.core.prompts import Box, Point, as_box, check_strokes, check_total, clip_box
+from scribblecut.core.request import Request
 from scribblecut.errors import InvalidPromptError, ScribblecutError
 from scribblecut.formats.arrays import Pixels
-from scribblecut.handles import Handle
-from scribblecut.prompts import Box, Point, as_box, check_strokes, check_total, clip_box
-from scribblecut.rasters import read_raster
-from scribblecut.request import Request, check_request
+from scribblecut.formats.requests import check_request
 from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut.wire.rasters import read_raster
 from scribblecut_gateway.web.clicks import MOST_BOXES, click_strokes, holds
 from scribblecut_gateway.web.label_studio import brush
 from scribblecut_gateway.web.label_studio.config import BACKGROUND, Target
@@ -66,7 +67,7 @@ def _scribbles(
     return scribbles
 
 
-def plan_solves(target: Target, regions: list[Region], image: Handle) -> list[Solve]:
+def plan_solves(target: Target, regions: list[Region], image: ImageHandle) -> list[Solve]:
     """One for each rectangle, and one for all the labels that have none."""
     size = image.size
     prompts = [(target.id_of(r.value.label) if r.is_positive else BACKGROUND, r) for r in regions]
@@ -108,7 +109,7 @@ def plan_solves(target: Target, regions: list[Region], image: Handle) -> list[So
     return solves
 
 
-def check_prompts(target: Target, regions: list[Region], image: Handle) -> None:
+def check_prompts(target: Target, regions: list[Region], image: ImageHandle) -> None:
     for solve in plan_solves(target, regions, image):
         check_request(wire.decode_request(solve.request, headers_only=True))
 

@@ -28,11 +28,11 @@ export function boxBetween([ax, ay], [bx, by], { width, height }) {
 }
 
 // A box replaces any earlier one.
-export const standing = (prompts) => prompts.filter((p) => !p.box || p === prompts.findLast((q) => q.box));
+export const inForce = (prompts) => prompts.filter((p) => !p.box || p === prompts.findLast((q) => q.box));
 
 // If the label has the box, those that it replaced go too.
 export const without = (prompts, label) =>
-  (prompts.findLast((p) => p.box)?.label === label ? standing(prompts) : prompts).filter((p) => p.label !== label);
+  (prompts.findLast((p) => p.box)?.label === label ? inForce(prompts) : prompts).filter((p) => p.label !== label);
 
 // What is left where the eraser has been: parts of strokes, and a box whose outline it missed.
 export function erase(prompts, eraser, picture) {

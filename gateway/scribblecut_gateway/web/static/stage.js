@@ -1,6 +1,6 @@
 // The image with its layers and prompts, and its zoom. The browser repaints only what changes.
 
-import { standing } from "./prompts.js";
+import { inForce } from "./prompts.js";
 
 const MARGIN = 48;
 const MOST_ZOOM = 40;
@@ -78,7 +78,7 @@ export class Stage {
     const viewBox = `0 0 ${picture.width} ${picture.height}`;
     if (marks.getAttribute("viewBox") !== viewBox) marks.setAttribute("viewBox", viewBox);
     const [group, circle] = marks.children;
-    this.#trace(group, standing(draft ? [...prompts, draft] : prompts), draft, colours);
+    this.#trace(group, inForce(draft ? [...prompts, draft] : prompts), draft, colours);
     const [x, y] = ring ? ring.at : [0, 0];
     circle.style.cssText = `cx: ${x}px; cy: ${y}px; r: ${ring ? ring.diameter / 2 : 0}px`;
   }

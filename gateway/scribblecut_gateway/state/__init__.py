@@ -1,0 +1,1 @@
+"""The gateway's side of the ledger: jobs, uploads, sessions and batches."""

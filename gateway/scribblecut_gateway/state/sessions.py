@@ -1,0 +1,128 @@
+"""A stream's hold on a session in the ledger, and what edits do to the session."""
+
+import asyncio
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from scribblecut import wire
+from scribblecut.errors import InvalidParameterError, InvalidPromptError
+from scribblecut.formats.requests import check_settings
+from scribblecut.jobs.ledger import milliseconds
+from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut.v1.stored_pb2 import StoredEdits, StoredStep
+from scribblecut_gateway.state.caller_ledger import CallerLedger
+from scribblecut_gateway.state.jobs import Plan, in_background, prepare
+from scribblecut_gateway.state.uploads import store_image
+
+
+@dataclass(frozen=True)
+class Change:
+    """What some edits come to: steps to take off the session, and then additions to solve."""
+
+    undone: int
+    additions: list[pb.Prompts]
+    covers: int
+
+
+def _answer_in(step: bytes | None) -> pb.SegmentResponse | None:
+    return StoredStep.FromString(step).answer if step else None
+
+
+class HeldSession:
+    def __init__(self, ledger: CallerLedger, session_id: str) -> None:
+        self.ledger, self.id = ledger, session_id
+        self.settings = pb.SegmentRequest()
+        idle = milliseconds(ledger.store.settings.idle_seconds)
+        self._hold: dict[str, Any] = {
+            "session": session_id,
+            "stream": secrets.token_hex(8),
+            "idle": idle,
+        }
+
+    @classmethod
+    async def open(
+        cls, ledger: CallerLedger, first: pb.EditRequest
+    ) -> tuple[Self, pb.EditResponse]:
+        """Start or resume a session, as the stream's first message asks."""
+        if first.HasField("start"):
+            session = cls(ledger, secrets.token_hex(16))
+            await session._start(first.start)
+            return session, pb.EditResponse(session_id=session.id)
+        if not first.resume:
+            raise InvalidParameterError("a stream's first message must be `start` or `resume`")
+        session = cls(ledger, first.resume)
+        settings, covered, step = await session._run("resume_session")
+        session.settings.ParseFromString(settings)
+        reply = pb.EditResponse(
+            session_id=session.id, last_edit=int(covered), result=_answer_in(step)
+        )
+        return session, reply
+
+    async def _start(self, start: pb.SegmentRequest) -> None:
+        start.method = self.ledger.method(start.method)
+        request = await asyncio.to_thread(wire.decode_request, start, headers_only=True)
+        if request.scribbles is not None or request.strokes or request.box is not None:
+            raise InvalidPromptError("`start` has prompts; send them in an `add` after it")
+        if start.exports.formats:
+            raise InvalidParameterError("a session returns no files; convert its labels")
+        await asyncio.to_thread(check_settings, request)
+        with self.ledger.store.quotas.arriving(self.ledger.caller) as hold:
+            hold(start.ByteSize())
+            handle = start.image.handle or (await store_image(self.ledger, start.image)).name
+        self.settings = pb.SegmentRequest(
+            image=pb.Image(handle=handle),
+            prompts=pb.Prompts(background=request.background),
+            method=start.method,
+            device=start.device,
+            parameters=start.parameters,
+            labels_as_runs=True,
+        )
+        try:
+            settings = {"settings": self.settings.SerializeToString()}
+            await self.ledger.admit("start_session", settings, image=handle, **self._hold)
+            await prepare(self.ledger, handle, start.method, start.device)
+        finally:
+            if not start.image.handle:  # The image is the session's own, and goes with it.
+                in_background(self.ledger, "delete_image", id=handle)
+
+    async def change_for(self, edits: Sequence[pb.EditRequest]) -> Change:
+        """An undo takes back one addition, even if that was solved together with others."""
+        undone, additions = 0, []
+        for edit in edits:
+            if edit.HasField("add"):
+                additions.append(edit.add)
+            elif additions:
+                additions.pop()
+            elif step := (await self._run("read_step", depth=undone))[0]:
+                undone, additions = undone + 1, StoredStep.FromString(step).additions[:-1]
+        return Change(undone, additions, edits[-1].number)
+
+    async def undo(self, change: Change) -> pb.SegmentResponse | None:
+        """Make a change that has no additions, and return the stored answer."""
+        (step,) = await self._run("undo_steps", undone=change.undone, covers=change.covers)
+        return _answer_in(step)
+
+    async def submit(self, job_id: str, change: Change, plan: Plan) -> None:
+        await self._admit("accept_edit", job_id, change, plan)
+
+    async def absorb(self, job_id: str, change: Change, plan: Plan) -> bool:
+        """Put another change in the place of a job's, unless a worker has started on that."""
+        return bool((await self._admit("absorb_edit", job_id, change, plan))[0])
+
+    async def settle(self) -> int:
+        """Stop any job, keep the session from expiring, and return its last edit's number."""
+        return int((await self._run("settle_session"))[0])
+
+    async def end(self) -> None:
+        await self._run("end_session")
+
+    async def _admit(self, operation: str, job_id: str, change: Change, plan: Plan) -> list[Any]:
+        edits = StoredEdits(settings=self.settings, additions=change.additions)
+        staged: Mapping[str, bytes] = {"request": edits.SerializeToString()}
+        where: dict[str, Any] = {"id": job_id, "undone": change.undone, "covers": change.covers}
+        return await self.ledger.admit(operation, staged, **where, **plan.for_call(), **self._hold)
+
+    async def _run(self, operation: str, **arguments: Any) -> list[Any]:
+        return await self.ledger.run(operation, **self._hold, **arguments)

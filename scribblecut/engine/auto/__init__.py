@@ -1,5 +1,0 @@
-"""The default method: fitted evidence on a small grid, then Potts partitions, coarse to fine."""
-
-from scribblecut.engine.auto.canvas import Canvas
-
-__all__ = ["Canvas"]

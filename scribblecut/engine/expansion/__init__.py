@@ -1,8 +1,0 @@
-"""Alpha expansion on the energy of Nieuwenhuis et al., their section 3.1."""
-
-from functools import partial
-
-from scribblecut.engine.expansion.moves import minimise
-from scribblecut.engine.potts import segment_potts
-
-segment = partial(segment_potts, minimise)

@@ -1,0 +1,1 @@
+"""Segmenting and editing in this process. Workers run the same code."""

@@ -1,0 +1,33 @@
+"""The values of `scribblecut.core` as the messages of `scribblecut.v1`, and back."""
+
+from scribblecut.wire.enums import enum_word, method_number
+from scribblecut.wire.images import read_image, write_image
+from scribblecut.wire.limits import KEEPALIVE_MS, MAX_MESSAGE_BYTES, check_bytes, count_bytes
+from scribblecut.wire.requests import (
+    decode_edit,
+    decode_request,
+    encode_request,
+    read_choices,
+    write_choices,
+    write_prompts,
+)
+from scribblecut.wire.results import decode_result, encode_result
+
+__all__ = [
+    "KEEPALIVE_MS",
+    "MAX_MESSAGE_BYTES",
+    "check_bytes",
+    "count_bytes",
+    "decode_edit",
+    "decode_request",
+    "decode_result",
+    "encode_request",
+    "encode_result",
+    "enum_word",
+    "method_number",
+    "read_choices",
+    "read_image",
+    "write_choices",
+    "write_image",
+    "write_prompts",
+]
