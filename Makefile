@@ -11,7 +11,7 @@ export PATH := $(CURDIR)/build/node/bin:$(PATH)
 # Without bytecode, and where Python may not write it, every process takes seconds to start.
 SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --compile-bytecode
 
-.PHONY: help demo test test-s3 test-learned test-label-studio chromium node prometheus lint format proto wheel fit cross-validate install install-bench compiler redis torch
+.PHONY: help demo test test-s3 test-learned test-label-studio chromium luacheck node prometheus lint format proto wheel fit cross-validate install install-bench compiler redis torch
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F '|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -19,7 +19,7 @@ help:  ## List the targets
 demo: install redis  ## Start the service, segment the sample through gRPC, write a picture, stop
 	$(BIN)/python -m loadtest.demo
 
-test: lint redis chromium node prometheus build/sdks  ## Lint, check types and run every test
+test: lint redis chromium node prometheus build/sdks build/gpu-host  ## Lint, check types and run every test
 	$(BIN)/pytest
 
 test-s3: install redis  ## Test batches against a real S3 server: rclone's, from conda-forge
@@ -27,17 +27,18 @@ test-s3: install redis  ## Test batches against a real S3 server: rclone's, from
 		|| micromamba create --quiet --yes --prefix "$(CURDIR)/build/rclone" -c conda-forge rclone
 	PATH="$(CURDIR)/build/rclone/bin:$$PATH" $(BIN)/pytest tests/bulk/s3_check.py
 
-test-learned: torch redis chromium  ## Test the method learned, with its real models
-	$(BIN)/pytest tests/learned/*_check.py
+test-learned: torch redis chromium build/gpu-host-full  ## Test what needs PyTorch: the method learned, and fitting
+	$(BIN)/pytest tests/learned/*_check.py tests/loadtest/gpu_host_check.py
 
 test-label-studio: install redis chromium build/sdks build/label-studio  ## Annotate in a real Label Studio
 	$(BIN)/pytest tests/gateway/label_studio_check.py
 
-lint: install  ## Style, types, import rules and the gRPC contract
+lint: install luacheck  ## Style, types, import rules, the Lua and the gRPC contract
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cat scribblecut/jobs/lua/*.lua | luacheck --no-color -
 	$(BIN)/buf lint proto
 	$(BIN)/python proto/generate.py --check
 
@@ -79,6 +80,9 @@ chromium:
 	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null \
 		|| .ci/install-package chromium
 
+luacheck:
+	@command -v luacheck >/dev/null || .ci/install-package luacheck
+
 prometheus:
 	@command -v promtool >/dev/null || .ci/install-package prometheus
 
@@ -95,6 +99,15 @@ build/label-studio: PACKAGES = label-studio==1.23.2
 build/sdks build/label-studio: | $(UV)
 	$(UV) venv --quiet $@ && $(UV) pip install --quiet --python $@ $(PACKAGES) \
 		|| { rm -rf $@; exit 1; }
+
+# GPU hosts' images ship Python 3.12. The first has only what loadtest/gpu_check.py says it needs.
+# PYENV_VERSION lets uv see a 3.12 that pyenv has; without one, uv downloads it.
+build/gpu-host: PACKAGES = numpy scipy numba cupy-cuda13x opencv-python-headless pillow
+build/gpu-host-full: PACKAGES = -r pyproject.toml --extra learned --group training
+build/gpu-host build/gpu-host-full: uv.lock | $(UV)
+	PYENV_VERSION=3.12 $(UV) venv --quiet --clear --no-project --python 3.12 $@ \
+		&& $(UV) export --quiet --locked --extra learned --group training --no-emit-project --no-hashes \
+		| $(UV) pip install --quiet --python $@ --constraints - $(PACKAGES) || { rm -rf $@; exit 1; }
 
 # Outside the checkout, where pyenv does not look for a Python 3.14 that may not be there yet.
 $(UV):

@@ -28,7 +28,7 @@ _GCO_LARGEST_TERM = 10_000_000
 
 def problem_of(case: Case) -> Problem:
     height, width = case.scribbles.shape
-    marks, _ = rasterise(build_request(case.image, case.scribbles), width, height)
+    marks, _ = rasterise(build_request(case.image, case.scribbles).prompts, width, height)
     seeds = place_seeds(marks)
     return build_problem(load_backend("cpu"), case.image, seeds, marks.count, ExpansionParameters())
 

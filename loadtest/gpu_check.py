@@ -1,186 +1,221 @@
 """Everything that needs a real GPU: parity with the CPU, repeatability and timings.
 
-    python loadtest/gpu_check.py [--cases FOLDER]
+    python loadtest/gpu_check.py [--cases FOLDER] [--only PART ...]
 
-It runs from a bare checkout with NumPy, SciPy, Numba, CuPy, OpenCV and Pillow. With the service's
-dependencies and a redis-server as well, it also sends jobs through a real GPU worker. It exits
-with 1 if a check fails.
+It runs from a bare checkout on Python 3.12, with NumPy, SciPy, Numba, CuPy, OpenCV and Pillow. The
+parts `learned` and `worker` need more, and are reported as skipped without it.
+
+It exits with 1 if a part failed, with 3 if no part ran on a GPU, and otherwise with 0.
 """
 
 import argparse
+import multiprocessing
 import os
 import shutil
 import sys
-from collections.abc import Iterator
-from importlib.util import find_spec
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from time import monotonic
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = [str(ROOT / folder) for folder in (".", "gateway", "worker")]
-sys.path[:0] = PACKAGES
+# This folder's own modules must not stand in for a library's of the same name.
+sys.path[:] = [*PACKAGES, *(entry for entry in sys.path if Path(entry) != ROOT / "loadtest")]
 
 import cv2  # noqa: E402
 import numpy as np  # noqa: E402
 from PIL import Image  # noqa: E402
 
 import scribblecut  # noqa: E402
+from loadtest import gpu_parity  # noqa: E402
 from loadtest.scores import dice  # noqa: E402
-from loadtest.timing import table, timed  # noqa: E402
-from scribblecut.core.methods import METHODS  # noqa: E402
-from scribblecut.engine.cache import CACHE  # noqa: E402
-from scribblecut.engine.solve import resolve_device  # noqa: E402
-from scribblecut.errors import MethodUnavailableError  # noqa: E402
+from loadtest.timing import timed  # noqa: E402
+from scribblecut import sample  # noqa: E402
+from scribblecut.core.methods import BUILT_IN, METHODS  # noqa: E402
+from scribblecut.core.result import Result  # noqa: E402
+from scribblecut.engine.kernels.backends import resolve_device  # noqa: E402
+from scribblecut.errors import DeviceUnavailableError, MethodUnavailableError  # noqa: E402
 from training.cases import load_cases  # noqa: E402
 
-SAMPLE = ROOT / "scribblecut/sample"
-# Sums are fused differently on the two devices, so a near tie may go either way, and a gap close
-# to the tolerance may stop one of them a check earlier.
-LEAST_AGREEMENT = 0.995
-SECONDS_FOR_CASES = 60
-SERVICE_MODULES = ("celery", "redis", "grpc", "prometheus_client", "pydantic_settings", "uvicorn")
+FAILED, NO_GPU = 1, 3
+GPU_METHODS = [name for name in BUILT_IN if METHODS[name].runs_on_gpu]
+SECONDS_FOR_CASES = 20  # of each method
 
-Job = tuple[np.ndarray, dict[str, object]]
+type Job = tuple[np.ndarray, dict[str, object]]
+type Part = Callable[[argparse.Namespace], list[str]]  # It returns its faults.
+
+
+class SkippedError(Exception):
+    """A part lacks what it needs."""
+
+
+def require(*modules: str) -> None:
+    try:
+        for module in modules:
+            import_module(module)
+    except ModuleNotFoundError as error:
+        raise SkippedError(f"it needs the module {error.name}") from None
 
 
 def enlarged(*size: int) -> Job:
-    image = cv2.imread(str(SAMPLE / "coffee.jpg"), cv2.IMREAD_COLOR_RGB)
-    scribbles = Image.open(SAMPLE / "strokes.png").resize(size, Image.NEAREST)
-    return cv2.resize(image, size), {"scribbles": np.array(scribbles)}
+    image, scribbles = np.array(Image.open(sample.IMAGE)), Image.open(sample.STROKES)
+    return cv2.resize(image, size), {"scribbles": np.array(scribbles.resize(size, Image.NEAREST))}
 
 
-def sample_jobs() -> dict[str, Job]:
+def sample_jobs(method: str, small: bool) -> Iterator[tuple[str, Job]]:
     """The shipped photograph, with each type of pixel and prompt, and at the extremes of size."""
-    image = cv2.imread(str(SAMPLE / "coffee.jpg"), cv2.IMREAD_COLOR_RGB)
-    strokes = {"scribbles": SAMPLE / "strokes.png"}
+    image, strokes = np.array(Image.open(sample.IMAGE)), {"scribbles": sample.STROKES}
+    soft = {name: True for name in ("soft_labels", "confidence") if name in METHODS[method].names}
     clicks = [scribblecut.Stroke(k + 1, [(10 + k % 8 * 18, 6 + k // 8 * 12)], 3) for k in range(64)]
-    return {
-        "sample": (image, strokes),
-        "16-bit": (image * np.uint16(257), strokes),
-        "float": (image / np.float32(255), strokes),
-        "box": (image, {"box": (165, 10, 415, 310)}),
-        "3 x 5 pixels": (image[:3, :5], {"scribbles": np.diag([1, 2, 3, 0, 0])[:3]}),
-        "soft labels": (image, {**strokes, "soft_labels": True, "confidence": True}),
-        "64 labels": (image[::4, ::4], {"strokes": clicks}),
-        "8 megapixels": enlarged(3464, 2309),
-    }
+    yield "sample", (image, strokes)
+    yield "16-bit", (image * np.uint16(257), strokes)
+    yield "float", (image / np.float32(255), strokes)
+    yield "box", (image, {"box": (165, 10, 415, 310)})
+    yield "3 x 5 pixels", (image[:3, :5], {"scribbles": np.diag([1, 2, 3, 0, 0])[:3]})
+    yield "soft outputs", (image, strokes | soft)
+    if not small:
+        yield "64 labels", (image[::4, ::4], {"strokes": clicks})
+        yield "8 megapixels", enlarged(3464, 2309)
+        if METHODS[method].corrects:  # The papers' methods would take the CPU minutes.
+            yield "20 megapixels", enlarged(5472, 3648)
 
 
-def compare(job: Job, method: str, device: str) -> tuple[np.ndarray, float, float, float, bool]:
-    """The device's labels, its agreement with the CPU, both times, and whether it passes."""
-    image, prompts = job
-    runs = [
-        timed(scribblecut.segment, image, method=method, device=device, **prompts) for _ in range(3)
-    ]
-    on_cpu, cpu_ms = timed(scribblecut.segment, image, method=method, device="cpu", **prompts)
-    first = runs[0][0]
-    agreement = float((first.labels == on_cpu.labels).mean())
-    repeats = all(
-        np.array_equal(r.labels, first.labels) and r.energy == first.energy for r, _ in runs
-    )
-    close = np.isclose(first.energy, on_cpu.energy, rtol=0.03, atol=1)
-    passed = repeats and close and agreement >= LEAST_AGREEMENT and first.device == device
-    return first.labels, agreement, min(ms for _, ms in runs), cpu_ms, bool(passed)
+def run_on_both(
+    name: str, job: Job, method: str, device: str
+) -> tuple[gpu_parity.Comparison, Result, float, float]:
+    """The comparison, the device's result, and its and the CPU's milliseconds."""
+    solve = partial(scribblecut.segment, job[0], method=method, **job[1])
+    runs, times = zip(*(timed(solve, device=device) for _ in range(3)), strict=True)
+    # The first run on each device may compile kernels.
+    (on_cpu, _), cpu_times = zip(*(timed(solve, device="cpu") for _ in range(2)), strict=True)
+    return gpu_parity.compare(name, runs, on_cpu, device), runs[0], min(times), min(cpu_times)
 
 
-def engine_rows(method: str, device: str, folder: Path | None, seconds: float) -> Iterator[tuple]:
-    jobs = sample_jobs()
-    if method == "auto":
-        jobs["confidence"] = (jobs.pop("soft labels")[0], {**jobs["sample"][1], "confidence": True})
-        jobs["20 megapixels"] = enlarged(5472, 3648)
-    for name in ("sample", "16-bit", "float"):
-        scribblecut.segment(jobs[name][0], method=method, device="cpu", **jobs[name][1])
-    for name, job in jobs.items():
-        yield name, *compare(job, method, device)[1:]
-    if folder:
-        outcomes, deadline = [], monotonic() + seconds
-        for case in load_cases(folder):
-            labels, *outcome = compare((case.image, {"scribbles": case.scribbles}), method, device)
-            outcomes.append((dice(labels, case.truth), *outcome))
+def check_method(method: str, options: argparse.Namespace) -> list[str]:
+    def row(name: str, agreement: float, ms: float, cpu_ms: float) -> None:
+        print(f"| {name} | {agreement:.4%} | {ms:.1f} | {cpu_ms:.1f} |", flush=True)
+
+    print(f"| {method} | labels as on the CPU | {options.device} ms | CPU ms |\n{'| --- ' * 4}|")
+    cases = []
+    for name, job in sample_jobs(method, options.small):
+        comparison, _, *times = run_on_both(name, job, method, options.device)
+        cases.append(comparison)
+        row(name, comparison.agreement, *times)
+    if options.cases:
+        figures, deadline = [], monotonic() + SECONDS_FOR_CASES
+        for case in load_cases(options.cases):
+            job = case.image, {"scribbles": case.scribbles}
+            comparison, result, *times = run_on_both(case.folder.name, job, method, options.device)
+            cases.append(comparison)
+            figures.append((dice(result.labels, case.truth), *times))
             if monotonic() > deadline:
                 break
-        score, agreement, ms, cpu_ms, passed = np.transpose(outcomes)
-        name = f"{len(outcomes)} cases, Dice {score.mean():.4f}: worst agreement, median times"
-        yield name, agreement.min(), np.median(ms), np.median(cpu_ms), passed.all()
+        name = f"{len(figures)} cases, Dice {np.mean(figures, 0)[0]:.4f}, median times"
+        row(name, gpu_parity.agreement_over(cases[-len(figures) :]), *np.median(figures, 0)[1:])
+    print(f"\n{gpu_parity.describe(cases)}")
+    return gpu_parity.find_faults(cases, fixed_costs=not METHODS[method].corrects)
 
 
-def check_worker(methods: list[str], device: str) -> bool:
+def check_learned(options: argparse.Namespace) -> list[str]:
+    """The CPU runs the models in 8 bits, so the two agree only nearly."""
+    require("cachetools", "filelock", "huggingface_hub")
+    from scribblecut.engine.cache import CACHE
+
+    solve = partial(scribblecut.segment, sample.IMAGE, sample.STROKES, method="learned")
+    try:
+        first = solve(device=options.device)
+        on_cpu = solve(device="cpu")
+    except MethodUnavailableError as error:
+        raise SkippedError(str(error)) from None
+    CACHE.clear()
+    again, ms = timed(solve, device=options.device)
+    agreement = (first.labels == on_cpu.labels).mean()
+    print(f"learned: {ms:.0f} ms, {agreement:.2%} of labels as on the CPU")
+    faults = [] if np.array_equal(first.labels, again.labels) else ["it does not repeat"]
+    return faults if agreement > 0.98 else [*faults, "under 98% of labels are the CPU's"]
+
+
+def check_worker(options: argparse.Namespace) -> list[str]:
     """Send jobs through the service, and compare with the same device in this process."""
-    missing = [name for name in SERVICE_MODULES if find_spec(name) is None]
-    if missing or not shutil.which("redis-server"):
-        print(f"Not run: a real worker, which needs {', '.join(missing) or 'redis-server'}")
-        return True
+    require("scribblecut.cli", "scribblecut_gateway.server", "scribblecut_worker.parent")
+    require("scribblecut_worker.runner", "loadtest.stack")
+    if not (shutil.which("redis-server") or shutil.which("valkey-server")):
+        raise SkippedError("it needs redis-server")
     from loadtest.stack import running_stack
 
     os.environ["PYTHONPATH"] = os.pathsep.join([*PACKAGES, os.environ.get("PYTHONPATH", ".")])
-    image, prompts = sample_jobs()["sample"]
-    passed = True
+    device, faults = options.device, []
     with running_stack(device) as stack, scribblecut.Client(stack.grpc_address) as client:
-        for method in methods:
-            local = scribblecut.segment(image, method=method, device=device, **prompts)
-            runs = [timed(client.segment, image, method=method, **prompts) for _ in range(20)]
-            same = all(
-                r.device == device and np.array_equal(r.labels, local.labels) for r, _ in runs
-            )
-            median = np.median([ms for _, ms in runs])
-            print(f"{method} through a worker: {median:.1f} ms, {'pass' if same else 'FAIL'}")
-            passed &= same
-    return passed
+        for method in GPU_METHODS:
+            local = scribblecut.segment(sample.IMAGE, sample.STROKES, method=method, device=device)
+            call = partial(client.segment, sample.IMAGE, sample.STROKES, method=method)
+            runs, times = zip(*(timed(call) for _ in range(20)), strict=True)
+            print(f"{method} through a worker: {np.median(times):.1f} ms")
+            if any(r.device != device or (r.labels != local.labels).any() for r in runs):
+                faults.append(f"{method} gives other labels than the {device} does in process")
+    return faults
 
 
-def check_learned(device: str) -> bool:
-    """The CPU runs the models in 8 bits, so the two agree only nearly."""
+PARTS: dict[str, Part] = {name: partial(check_method, name) for name in GPU_METHODS}
+PARTS |= {"worker": check_worker, "learned": check_learned}
 
-    def run(where: str) -> np.ndarray:
-        return scribblecut.segment(
-            SAMPLE / "coffee.jpg", SAMPLE / "strokes.png", method="learned", device=where
-        ).labels
 
+def run_part(part: Part, options: argparse.Namespace) -> tuple[str, str]:
+    """`passed`, `failed` or `skipped`, and why.
+
+    Each part has a process of its own, since after a fault CUDA refuses every further call.
+    """
     try:
-        first = run(device)
-    except MethodUnavailableError as error:
-        print(f"learned is not checked: {error}")
-        return True
-    CACHE.clear()
-    again, ms = timed(run, device)
-    agreement, repeats = (first == run("cpu")).mean(), np.array_equal(first, again)
-    print(f"learned: {ms:.0f} ms, {agreement:.2%} of labels as on the CPU, repeats: {repeats}")
-    return repeats and agreement > 0.98
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            faults = process.submit(part, options).result()
+    except SkippedError as reason:
+        return "skipped", str(reason)
+    except Exception as error:
+        traceback.print_exc()
+        return "failed", repr(error)
+    return "failed" if faults else "passed", "; ".join(faults)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--cases", type=Path, help="a folder of cases, as loadtest/cases.py reads")
-    parser.add_argument(
-        "--device", default="gpu", choices=("gpu", "cpu"), help="cpu tries the script"
-    )
+    parser.add_argument("--cases", type=Path, help="a folder of cases, as training/cases.py reads")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--small", action="store_true", help="leave out the slowest jobs")
+    parser.add_argument("--device", default="gpu", choices=("gpu", "cpu"), help="cpu rehearses")
     options = parser.parse_args()
+    if options.cases and not any(options.cases.glob("*/scribbles.png")):
+        parser.error(f"{options.cases} holds no case with scribbles")
     try:
-        device = resolve_device(options.device)
-    except scribblecut.ScribblecutError as error:
-        print(error, file=sys.stderr)
-        return 1
-    if device == "gpu":
+        on_gpu = resolve_device(options.device) == "gpu"
+    except DeviceUnavailableError as error:
+        print(f"Nothing was checked: {error}", file=sys.stderr)
+        return NO_GPU
+    if on_gpu:
         import cupy
 
-        print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), "CuPy", cupy.__version__)
+        card = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
+        print(card, "CuPy", cupy.__version__, flush=True)
 
-    methods = [name for name, method in METHODS.items() if method.runs_on_gpu and not method.extra]
-    passed = True
-    for method in methods:
-        rows = list(engine_rows(method, device, options.cases, SECONDS_FOR_CASES / len(methods)))
-        passed &= all(row[-1] for row in rows)
-        cells = [
-            (name, f"{agreement:.4%}", f"{ms:.1f}", f"{cpu_ms:.1f}", "pass" if ok else "FAIL")
-            for name, agreement, ms, cpu_ms, ok in rows
-        ]
-        print(
-            table((method, "labels as on the CPU", f"{device} ms", "CPU ms", ""), cells), flush=True
-        )
-    passed &= check_learned(device)
-    return 0 if check_worker(methods, device) and passed else 1
+    counts = Counter[str]()
+    for name, part in PARTS.items():
+        asked = name in options.only
+        outcome, why = run_part(part, options) if asked else ("skipped", "not in --only")
+        counts[outcome] += 1
+        print(f"{name}: {outcome}{why and ': '}{why}\n", flush=True)
+    print(", ".join(f"{counts[outcome]} {outcome}" for outcome in ("passed", "failed", "skipped")))
+    if counts["failed"]:
+        return FAILED
+    if not (on_gpu and counts["passed"]):
+        print("Nothing was checked on a GPU.", file=sys.stderr)
+        return NO_GPU
+    return 0
 
 
 if __name__ == "__main__":

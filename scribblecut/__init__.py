@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from scribblecut.client import AsyncClient, Client, Tls
-    from scribblecut.core.prompts import Stroke
     from scribblecut.core.request_ids import request_id
     from scribblecut.core.result import Result
+    from scribblecut.core.shapes import Stroke
     from scribblecut.errors import ScribblecutError
     from scribblecut.formats.export import export
     from scribblecut.local.segment import segment
@@ -35,7 +35,7 @@ _MODULES = {
     "Result": "core.result",
     "ScribblecutError": "errors",
     "Session": "local.session",
-    "Stroke": "core.prompts",
+    "Stroke": "core.shapes",
     "Tls": "client",
     "export": "formats.export",
     "request_id": "core.request_ids",

@@ -27,7 +27,7 @@ class InvalidParameterError(ScribblecutError):
 
 
 class LimitExceededError(ScribblecutError):
-    """The request is past one of the limits in `scribblecut.limits`."""
+    """The request is past a stated limit, such as that on pixels or labels."""
 
     reason = "LIMIT_EXCEEDED"
 

@@ -8,7 +8,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from redis.connection import parse_url
 
-from scribblecut.core.methods import METHODS
+from scribblecut.core.methods import METHODS, check_installed
 from scribblecut.errors import SetupError
 
 _PREFIX = "SCRIBBLECUT_"
@@ -87,10 +87,19 @@ class Settings(BaseSettings):
             raise ValueError(f"choose from {', '.join(METHODS)}")
         return method
 
-    @property
-    def has_learned(self) -> bool:
-        """Whether workers load that method."""
-        return self.learned or self.default_method == "learned"
+    def worker_methods(self, device: str) -> list[str]:
+        """The methods that a worker offers. One that these settings ask for must be installed."""
+        offered = []
+        for name, method in METHODS.items():
+            turned_on = bool(method.setting) and getattr(self, method.setting)
+            if device not in method.devices:
+                continue
+            if turned_on or name == self.default_method:
+                check_installed(name)
+            elif method.setting or method.missing_packages():
+                continue
+            offered.append(name)
+        return offered
 
     def required_redis_url(self) -> str:
         """The URL, for a role that starts no Redis of its own."""

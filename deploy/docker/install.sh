@@ -11,5 +11,7 @@ UV_PROJECT_ENVIRONMENT=$prefix/venv uv sync --locked --no-dev --no-editable --co
     --link-mode copy --reinstall-package scribblecut "$@"
 cp deploy/docker/entrypoint.sh "$prefix/"
 NUMBA_CACHE_DIR=$prefix/kernels "$prefix/entrypoint.sh" "$prefix/venv/bin/python" -P -c \
-    'from scribblecut_worker.warm_up import warm_up; warm_up("cpu")'
+    'from scribblecut.core.methods import METHODS
+from scribblecut_worker.warm_up import warm_up
+warm_up("cpu", METHODS)'
 chmod -R a+rX "$prefix"

@@ -3,8 +3,9 @@
 import sys
 
 from scribblecut_worker.parent import run_worker
-from scribblecut_worker.runner import Runner
+from scribblecut_worker.work import BY_KIND
 
+from scribblecut.jobs.kinds import JobKind
 from scribblecut.settings import load_settings
 from scribblecut.v1 import segmentation_pb2 as pb
 
@@ -13,7 +14,7 @@ ANSWER = pb.SegmentResponse(
     diagnostics=pb.Diagnostics(method=pb.METHOD_AUTO, device=pb.DEVICE_CPU),
 ).SerializeToString()
 
-Runner._solve = lambda *_: (ANSWER, None)
+BY_KIND[JobKind.SOLVE] = lambda _: (ANSWER, None)
 
 if __name__ == "__main__":
     sys.exit(run_worker(load_settings(warm_up=False, worker_device="cpu")))

@@ -83,7 +83,7 @@ def _outcome(data: bytes) -> str:
         width, height = check_request(request)
         if isinstance(request.image, ImageHandle) or width * height > _LARGEST_SOLVED:
             return "checked only"
-        wire.encode_result(segment.run_checked(request))
+        wire.encode_result(segment.solve_request(request))
     except DecodeError:
         return "not a message"
     except ScribblecutError as error:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from scribblecut.bulk import detections, manifests, storage
 from scribblecut.bulk.folders import read_folder
 from scribblecut.bulk.items import Dataset, Entry
-from scribblecut.core.prompts import as_label_id
+from scribblecut.core.shapes import as_label_id
 from scribblecut.errors import InvalidParameterError, StorageError
 
 

@@ -10,9 +10,10 @@ from scribblecut import wire
 from scribblecut.bulk.output import REVIEW
 from scribblecut.core import limits
 from scribblecut.core.image_handle import ImageHandle
-from scribblecut.core.prompts import as_box, as_label_id, check_total, clip_box
+from scribblecut.core.prompts import Prompts
 from scribblecut.core.request import Request
 from scribblecut.core.result import Result
+from scribblecut.core.shapes import as_box, as_label_id, check_total, clip_box
 from scribblecut.engine.solve import Solver
 from scribblecut.errors import InvalidImageError, InvalidPromptError
 from scribblecut.formats.labelled import Instance, Labelled
@@ -42,8 +43,8 @@ def _objects(
         if detections.normalised:  # They were rounded to a few digits.
             corners = (corners * (width, height, width, height)).round(2)
         x0, y0, x1, y1 = box = clip_box(as_box(corners.tolist()), width, height)
-        result = solve(replace(request, box=box))
-        mask = result.labels[y0:y1, x0:x1] == request.box_label
+        result = solve(replace(request, prompts=Prompts(box=box)))
+        mask = result.labels[y0:y1, x0:x1] == Prompts.box_label
         # A box says that there is an object, so one in which none was found stays whole.
         certainties.append(result.certainty if mask.any() else 0)
         mask = mask if mask.any() else ~mask
@@ -79,7 +80,7 @@ def label_item(
 
     def solve(checked: Request) -> Result:
         nonlocal start
-        result, start = segment.run_checked(checked, solver, start), None
+        result, start = segment.solve_request(checked, solver, start), None
         watch(result)
         return result
 

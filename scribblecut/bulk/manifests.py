@@ -10,9 +10,10 @@ from typing import Any
 from scribblecut import wire
 from scribblecut.bulk.items import Entry, check_item_id, check_text
 from scribblecut.bulk.storage import absolute
-from scribblecut.core.prompts import Stroke, as_label_id, parse_box
+from scribblecut.core.shapes import Stroke, as_label_id
 from scribblecut.errors import InvalidParameterError, InvalidPromptError, ScribblecutError
-from scribblecut.formats.requests import gather_request
+from scribblecut.formats.requests import load_prompts
+from scribblecut.formats.typed_text import parse_box
 from scribblecut.v1.batches_pb2 import BatchItem
 
 _CORNERS = ("x0", "y0", "x1", "y1")
@@ -65,7 +66,7 @@ def _item(item_id: str, row: Mapping[str, Any], folder: str) -> BatchItem:
     elif isinstance(box, list):
         box = [_number("box", corner) for corner in box]
     labels = {name: _number(name, row[name]) for name in _LABELS if name in row}
-    prompts = gather_request(b"", box=box, strokes=_strokes(row.get("strokes", ())), **labels)
+    prompts = load_prompts(box=box, strokes=_strokes(row.get("strokes", ())), **labels)
     wire.write_prompts(item.prompts, prompts)
     if "scribbles" in row:
         item.prompts.scribbles.url = _url("scribbles", row["scribbles"], folder)

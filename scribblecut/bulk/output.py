@@ -30,7 +30,7 @@ def our_version() -> str:
 
 
 def fingerprint(item: BatchItem, settings: BatchSettings) -> str:
-    """Of all that an item's masks depend on. Its files must be in it, not named by it."""
+    """A digest of all that an item's masks depend on. It must hold its files' bytes, not URLs."""
     choices = BatchSettings(method=settings.method, parameters=settings.parameters)
     choices.exports.simplify_pixels = settings.exports.simplify_pixels
     digest = hashlib.sha256(our_version().encode())

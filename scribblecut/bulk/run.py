@@ -31,7 +31,7 @@ _PAUSE_SECONDS = 0.2  # between collections that find little, which would cost m
 
 @dataclass(frozen=True, slots=True)
 class Ending:
-    """`status` is `done`, `skipped` or `failed`."""
+    """How an item ended. `status` is `done`, `skipped` or `failed`."""
 
     status: str
     certainty: float | None = None

@@ -103,7 +103,7 @@ def _parts(output: Output, kind: str, entries: list[Entry]) -> Iterator[Any]:
 
 
 def _write_coco(output: Output, kind: str, dataset: Dataset, good: list[Entry]) -> None:
-    """One annotation is in memory at a time. Images and annotations keep any ids that they had."""
+    """Join the items' COCO files, one at a time to save memory. Ids from the input are kept."""
     images, categories, comma = [], {c["id"]: c for c in dataset.categories}, b""
     taken = (
         box.id

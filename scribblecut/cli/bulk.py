@@ -125,7 +125,7 @@ def bulk(
     service = (
         options.connect(server, tls, tls_ca, tls_cert, tls_key)
         if server
-        else temporary_service(workers, learned=method == "learned")
+        else temporary_service(workers, method)
     )
     try:
         with service as client, _progress(len(dataset.entries), counts) as count:

@@ -33,5 +33,5 @@ TlsKey = Annotated[Path | None, typer.Option(help="Its private key.")]
 
 
 def connect(server: str, tls: bool | None, *files: Path | None) -> "Client":
-    """`files` are the authority's certificate, the client's, and its key."""
+    """A client. `files` are the authority's certificate, the client's own, and its key."""
     return scribblecut.Client(server, tls=scribblecut.Tls(*files) if any(files) else tls)

@@ -12,9 +12,10 @@ import scribblecut
 from scribblecut.cli import options
 from scribblecut.cli.parameters import with_method_options
 from scribblecut.core.methods import METHODS
-from scribblecut.core.prompts import DEFAULT_DIAMETER, Stroke, parse_box, parse_numbers
+from scribblecut.core.shapes import DEFAULT_DIAMETER, Stroke
 from scribblecut.errors import InvalidPromptError
 from scribblecut.formats.mask_formats import FORMATS, check_formats
+from scribblecut.formats.typed_text import parse_box, parse_numbers
 
 if TYPE_CHECKING:
     from scribblecut.core.result import Result

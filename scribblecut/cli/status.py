@@ -3,6 +3,7 @@
 import typer
 
 from scribblecut.cli import options
+from scribblecut.core.methods import METHODS
 
 NO_WORKERS = 3
 
@@ -20,6 +21,7 @@ def status(
     from rich.table import Table
 
     from scribblecut.v1.segmentation_pb2 import Device
+    from scribblecut.wire import method_number
 
     def show(header: tuple[str, ...], rows: list[tuple[str, ...]], otherwise: str) -> None:
         table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -33,10 +35,11 @@ def status(
     with options.connect(server, tls, tls_ca, tls_cert, tls_key) as client:
         now = client.status()
     workers = [
-        (w.name, word(w.device) + ", learned" * w.learned, "busy" if w.busy else "idle")
+        (w.name, word(w.device), "busy" if w.busy else "idle", ", ".join(methods))
         for w in now.workers
+        for methods in [[name for name in METHODS if method_number(name) in w.optional_methods]]
     ]
-    show(("worker", "device", "state"), [*workers], "No worker is alive.")
+    show(("worker", "device", "state", "optional methods"), [*workers], "No worker is alive.")
     queues = [
         (q.kind, word(q.device), f"{q.waiting:,}", f"{q.oldest_seconds:.1f} s")
         for q in now.queues

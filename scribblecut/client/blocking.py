@@ -53,7 +53,7 @@ class RemoteSession(_Closing):
 
 
 class Batches:
-    """`Client.batches`."""
+    """The calls of `Client.batches`."""
 
     def __init__(self, calls: AsyncBatches) -> None:
         self._calls = calls

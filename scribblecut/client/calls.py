@@ -1,7 +1,7 @@
 """The asyncio client, which holds the logic of every call."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self, cast
 
@@ -14,7 +14,7 @@ from scribblecut.client.remote_session import AsyncSession
 from scribblecut.client.transports import Asyncio
 from scribblecut.core.image_handle import ImageHandle
 from scribblecut.core.methods import METHODS
-from scribblecut.core.prompts import Stroke
+from scribblecut.core.prompts import Prompts, takes_prompts
 from scribblecut.core.request import Request
 from scribblecut.core.result import Result
 from scribblecut.errors import InvalidParameterError, ScribblecutError
@@ -50,11 +50,11 @@ def _read_job(job: pb.Job) -> Job:
     )
 
 
-def _named(method: str | None, options: Iterable[str]) -> dict[str, Any]:
-    """A request that leaves the method to the gateway is checked here as one that it might be."""
+def _method_to_check(method: str | None, options: Iterable[str]) -> str:
+    """If the gateway is to choose the method, check the request as one that has its parameters."""
     given = _PARAMETERS.intersection(options)
     fitting = (name for name, spec in METHODS.items() if given.issubset(spec.names))
-    return {"method": next(fitting, "auto") if method is None else method}
+    return next(fitting, "auto") if method is None else method
 
 
 def _text(name: str, value: object) -> str:
@@ -87,28 +87,22 @@ class AsyncClient:
         self._connection = Connection(self._transport, address, timeout, api_key, tls)
         self.batches = AsyncBatches(self._connection)
 
+    @takes_prompts()
     async def segment(
         self,
         /,
         image: Source | UploadedImage,
         scribbles: Source | None = None,
         *,
-        strokes: Iterable[Stroke] = (),
-        box: Sequence[float] | None = None,
-        box_label: int = 2,
-        background: int | None = None,
-        unmarked: int = 0,
         method: str | None = None,
         device: str = "auto",
-        **parameters: float,
+        **options: Any,
     ) -> Result:
         """Segment through the service, with the arguments and result of `scribblecut.segment`.
 
         With no `method`, it is the gateway's default: `auto`, unless its operator says otherwise.
         """
-        options: dict[str, Any] = {"strokes": strokes, "box": box, "box_label": box_label}
-        options |= {"background": background, "unmarked": unmarked}
-        options |= {"method": method, "device": device, **parameters}
+        options |= {"method": method, "device": device}
         response = await self._send("Segment", image, scribbles, options)
         return await self._transport.compute(lambda: wire.decode_result(response))
 
@@ -137,10 +131,10 @@ class AsyncClient:
 
         def settings(source: Source | ImageHandle) -> pb.SegmentRequest:
             pixels = source if isinstance(source, ImageHandle) else load_image(source)
-            given: dict[str, Any] = {"background": background, "device": device} | _named(
-                method, parameters
+            checked_as = _method_to_check(method, parameters)
+            request = Request(
+                pixels, Prompts(background=background), checked_as, device, parameters
             )
-            request = Request(pixels, parameters=parameters, **given)
             check_settings(request)
             return wire.encode_request(request, default_method=method is None)
 
@@ -150,6 +144,7 @@ class AsyncClient:
 
         return await images.with_image(self._connection, image, start)
 
+    @takes_prompts()
     async def submit(
         self,
         /,
@@ -222,13 +217,14 @@ class AsyncClient:
     ) -> Any:
         message: pb.SegmentRequest | None = None
         chosen = options.get("method")
+        options["method"] = _method_to_check(chosen, options)
 
         async def send(source: Source | ImageHandle) -> Any:
             nonlocal message
             if message is None:  # Built once, since strokes may come from an iterator.
                 message = await self._transport.compute(
                     lambda: wire.encode_request(
-                        build_request(source, scribbles, **options | _named(chosen, options)),
+                        build_request(source, scribbles, **options),
                         default_method=chosen is None,
                     )
                 )

@@ -23,7 +23,7 @@ from scribblecut.wire.statuses import decode_status
 File = str | os.PathLike[str]
 
 _KEY_VARIABLE = "SCRIBBLECUT_API_KEY"
-_PATIENCE_SECONDS = 30.0  # with a gateway that has gone, for a call that has no timeout
+_PATIENCE_SECONDS = 30.0  # how long a call with no timeout waits for its gateway to come back
 _RETRY_SECONDS = 0.1
 _CONNECT_SECONDS = 5
 _DROPPED = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
@@ -118,7 +118,7 @@ class Connection:
 
     @cached_property
     def _channel(self) -> Any:
-        """Made on first use, since asyncio's belongs to the loop that makes it."""
+        """The channel is made on first use, since asyncio's belongs to the loop that makes it."""
         channels = self.transport.channels
         if self._credentials is None:
             return channels.insecure_channel(self._address, _CHANNEL_OPTIONS)

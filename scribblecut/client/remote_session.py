@@ -2,20 +2,32 @@
 
 import contextlib
 import time
-from collections.abc import Iterable, Sequence
 from typing import Any, Self, cast
 
 from scribblecut import wire
 from scribblecut.client.connection import Connection
-from scribblecut.core.prompts import Stroke
+from scribblecut.core.history import History, Undo
+from scribblecut.core.prompts import takes_prompts
 from scribblecut.core.result import Result
 from scribblecut.errors import ScribblecutError, ServiceUnavailableError
-from scribblecut.formats.requests import gather_request
+from scribblecut.formats.requests import load_prompts
 from scribblecut.formats.sources import Source
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.wire.statuses import decode_error
 
 _CLOSE_SECONDS = 5.0
+
+type _Edit = pb.Prompts | Undo | pb.EditRequest.End
+
+
+def _message(number: int, edit: _Edit) -> pb.EditRequest:
+    match edit:
+        case pb.Prompts():
+            return pb.EditRequest(number=number, add=edit)
+        case Undo():
+            return pb.EditRequest(number=number, undo=pb.EditRequest.Undo())
+        case _:
+            return pb.EditRequest(number=number, end=edit)
 
 
 class AsyncSession:
@@ -30,8 +42,7 @@ class AsyncSession:
         self._connection = connection
         self._stream: Any = None
         self._writing, self._reading = (connection.transport.new_lock() for _ in range(2))
-        self._last_number = 0
-        self._unanswered: dict[int, pb.EditRequest] = {}
+        self._history = History[pb.Prompts | pb.EditRequest.End]()
         self._replies: dict[int, pb.EditResponse] = {}
         self._closed = False
 
@@ -41,34 +52,23 @@ class AsyncSession:
         ).session_id
         return self
 
-    async def add(
-        self,
-        scribbles: Source | None = None,
-        *,
-        strokes: Iterable[Stroke] = (),
-        box: Sequence[float] | None = None,
-        box_label: int = 2,
-        unmarked: int = 0,
-    ) -> Result:
+    @takes_prompts(but="background")
+    async def add(self, /, scribbles: Source | None = None, **prompts: Any) -> Result:
         """Paint prompts over the earlier ones, and return the new labels."""
-        edit = pb.EditRequest()
-        prompts = gather_request(
-            b"", scribbles, strokes=strokes, box=box, box_label=box_label, unmarked=unmarked
-        )
-        edit.add.SetInParent()
-        wire.write_prompts(edit.add, prompts)
+        edit = pb.Prompts()
+        wire.write_prompts(edit, load_prompts(scribbles, **prompts))
         # It is None only if an undo from another task has already taken this back.
         return cast(Result, await self._edit(edit))
 
     async def undo(self) -> Result | None:
         """Take back the last addition. Return the answer before it, or None if there was none."""
-        return await self._edit(pb.EditRequest(undo=pb.EditRequest.Undo()))
+        return await self._edit(Undo())
 
     async def close(self) -> None:
         """Delete the session. If the service cannot be told, the session expires by itself."""
         if not self._closed:
             with contextlib.suppress(ScribblecutError):
-                await self._edit(pb.EditRequest(end=pb.EditRequest.End()), _CLOSE_SECONDS)
+                await self._edit(pb.EditRequest.End(), _CLOSE_SECONDS)
         self._closed = True
         self._disconnect()
 
@@ -78,49 +78,46 @@ class AsyncSession:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _edit(self, edit: pb.EditRequest, timeout: float | None = None) -> Result | None:
+    async def _edit(self, edit: _Edit, timeout: float | None = None) -> Result | None:
         if self._closed:
             raise ServiceUnavailableError("this session is closed; start a new one")
-        start = time.monotonic()
+        start, number = time.monotonic(), 0
         try:
             async with self._writing():
-                self._last_number = edit.number = self._last_number + 1
-                self._unanswered[edit.number] = edit
+                number = self._history.record(edit)
                 if self._stream:
-                    self._stream.write(edit)
+                    self._stream.write(_message(number, edit))
             async with self._reading():
                 await self._connection.persist(
-                    lambda left: self._hear(edit.number, left), timeout, start
+                    lambda left: self._await_reply(number, left), timeout, start
                 )
         finally:
-            self._unanswered.pop(edit.number, None)
-            reply = self._replies.pop(edit.number, pb.EditResponse())
+            self._history.waiting.pop(number, None)  # If it was given up, it is not sent again.
+            reply = self._replies.pop(number, pb.EditResponse())
         if reply.HasField("error"):
             raise decode_error(reply.error)
         return wire.decode_result(reply.result) if reply.HasField("result") else None
 
-    async def _hear(self, number: int, timeout: float | None) -> None:
+    async def _await_reply(self, number: int, timeout: float | None) -> None:
         """Read until this edit is answered. A failed stream is dropped, which stops its solve."""
         try:
-            if number in self._unanswered and self._stream is None:
+            if number in self._history.waiting and self._stream is None:
                 async with self._writing():
-                    self._file(await self._connect(pb.EditRequest(resume=self.id), timeout))
+                    self._keep_reply(await self._connect(pb.EditRequest(resume=self.id), timeout))
                     self._write_unanswered()
-            while number in self._unanswered:
+            while number in self._history.waiting:
                 reply = await self._stream.read(timeout)
-                self._file(reply or pb.EditResponse(last_edit=self._last_number))
+                self._keep_reply(reply or pb.EditResponse(last_edit=self._history.last_number))
         except BaseException:
             self._disconnect()
             raise
 
     def _write_unanswered(self) -> None:
-        for edit in list(self._unanswered.values()):
-            self._stream.write(edit)
+        for number, edit in list(self._history.waiting.items()):
+            self._stream.write(_message(number, edit))
 
-    def _file(self, reply: pb.EditResponse) -> None:
-        for number in list(self._unanswered):
-            if number <= reply.last_edit and self._unanswered.pop(number, None) is not None:
-                self._replies[number] = reply
+    def _keep_reply(self, reply: pb.EditResponse) -> None:
+        self._replies |= dict.fromkeys(self._history.answered(reply.last_edit), reply)
 
     async def _connect(self, first: pb.EditRequest, timeout: float | None) -> Any:
         connection = self._connection

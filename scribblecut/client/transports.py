@@ -75,7 +75,7 @@ class Asyncio:
 
     @staticmethod
     async def compute[T](function: Callable[[], T]) -> T:
-        """For work that reads files or copies pixels."""
+        """Run work that reads files or copies pixels, without holding up the event loop."""
         return await asyncio.to_thread(function)
 
     @staticmethod

@@ -13,7 +13,7 @@ _FORM = re.compile(r"([1-9][0-9]{0,8})x([1-9][0-9]{0,8})-[0-9a-f]{32}-[0-9a-f]{2
 
 @dataclass(frozen=True)
 class ImageHandle:
-    """It holds the image's size and digest, so that a request is checked with no look-up.
+    """A handle holds the image's size and digest, so that checking a request needs no look-up.
 
     A handle with any part altered names no image.
     """

@@ -1,162 +1,91 @@
-"""Strokes, boxes and label ids, and what makes them valid.
+"""All that a caller says about an image's labels, as one value.
 
-Coordinates are pixels of the image as displayed: x to the right, y down, and the pixel in column
-`c` spans `c <= x < c + 1`.
+A new kind of prompt is a field here, its message in `wire.prompts`, and its reader in
+`formats.requests` if it may be a file. `segment`, sessions and the clients then take it by name.
 """
 
-import math
-import re
-import reprlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from numbers import Integral, Real
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from typing import Any
 
-from scribblecut.core import limits
-from scribblecut.errors import InvalidPromptError, LimitExceededError
+from numpy.typing import NDArray
 
-Point = tuple[float, float]
-Box = tuple[int, int, int, int]
+from scribblecut.core.shapes import (
+    Box,
+    Stroke,
+    as_box,
+    as_label_id,
+    as_strokes,
+    check_label_count,
+    check_strokes,
+    clip_box,
+)
+from scribblecut.errors import InvalidPromptError
 
-DEFAULT_DIAMETER = 9.0
 
-
-@dataclass(frozen=True, init=False)
-class Stroke:
-    """A round brush drawn through some points. One point is a click.
+@dataclass(frozen=True, eq=False)
+class Prompts:
+    """`scribblecut.segment` explains the fields. Making one checks all that needs no image.
 
     Attributes:
-        label: The id that the pixels under the brush take.
-        points: (x, y) pairs, joined by straight lines.
-        diameter: The brush's width in pixels.
+        scribbles: An encoded file, or H x W of uint8 or uint16.
     """
 
-    label: int
-    points: tuple[Point, ...]
-    diameter: float
+    scribbles: bytes | NDArray[Any] | None = field(default=None, repr=False)
+    strokes: tuple[Stroke, ...] = ()
+    box: Box | None = None
+    box_label: int = 2
+    background: int | None = None
+    unmarked: int = 0
 
-    def __init__(
-        self, label: int, points: Iterable[Iterable[float]], diameter: float = DEFAULT_DIAMETER
-    ) -> None:
-        if not (isinstance(diameter, Real) and 0 < diameter <= limits.MAX_DIAMETER):
+    def __post_init__(self) -> None:
+        background = self.background
+        vars(self).update(  # A frozen dataclass refuses plain assignment.
+            strokes=as_strokes(self.strokes),
+            box=None if self.box is None else as_box(self.box),
+            box_label=as_label_id("box_label", self.box_label),
+            background=None if background is None else as_label_id("background", background),
+            unmarked=as_label_id("unmarked", self.unmarked),
+        )
+        if self.box is not None and self.background == self.box_label:
             raise InvalidPromptError(
-                f"a stroke's diameter is {reprlib.repr(diameter)}; give a number of pixels above 0 "
-                f"and up to {limits.MAX_DIAMETER:,}"
+                f"background and box_label are both {self.box_label}; give them different ids"
             )
-        object.__setattr__(self, "label", as_label_id("a stroke's label", label))
-        object.__setattr__(self, "points", _as_points(points))
-        object.__setattr__(self, "diameter", float(diameter))
+        check_label_count(self.least_labels)
 
     @property
-    def radius(self) -> int:
-        """How many pixels the brush reaches beyond the one under its centre."""
-        return int(self.diameter // 2)
+    def is_empty(self) -> bool:
+        """Whether it points at no part of the image. Ids alone do not."""
+        return self.scribbles is None and not self.strokes and self.box is None
+
+    @property
+    def least_labels(self) -> int:
+        """How many labels will compete, not counting those that only decoding would show."""
+        return max(2, len({stroke.label for stroke in self.strokes}))
+
+    def check_within(self, width: int, height: int) -> None:
+        """Refuse what cannot be drawn on an image of this size."""
+        if self.box is not None:
+            clip_box(self.box, width, height)
+        check_strokes(self.strokes, width, height)
 
 
-def as_label_id(field: str, value: Any) -> int:
-    """Return a label id as a plain int."""
-    if not (isinstance(value, Integral) and 0 <= int(value) <= limits.MAX_LABEL_ID):
-        raise InvalidPromptError(
-            f"{field} is {reprlib.repr(value)}; give an integer from 0 to {limits.MAX_LABEL_ID:,}"
-        )
-    return int(value)
+PROMPT_NAMES = frozenset(spec.name for spec in fields(Prompts))
 
 
-def as_box(box: Any) -> Box:
-    """Return the smallest box of whole pixels that holds the given one."""
-    try:
-        x0, y0, x1, y1 = map(_as_coordinate, box)
-    except (TypeError, ValueError):
-        raise InvalidPromptError(
-            f"box is {reprlib.repr(box)}; give four numbers (x0, y0, x1, y1), "
-            f"each within ±{limits.MAX_COORDINATE:,}"
-        ) from None
-    if x0 >= x1 or y0 >= y1:
-        raise InvalidPromptError(
-            f"box ({x0:g}, {y0:g}, {x1:g}, {y1:g}) is empty; give two corners (x0, y0, x1, y1) "
-            "with x0 < x1 and y0 < y1, not a width and a height"
-        )
-    return math.floor(x0), math.floor(y0), math.ceil(x1), math.ceil(y1)
+def takes_prompts[F: Callable[..., Any]](*, but: str = "") -> Callable[[F], F]:
+    """Have `help` and editors list the prompts that a function takes in its `**` argument."""
 
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        own = list(signature.parameters.values())
+        listed = [
+            inspect.Parameter(spec.name, inspect.Parameter.KEYWORD_ONLY, default=spec.default)
+            for spec in fields(Prompts)
+            if spec.name not in (*signature.parameters, but)
+        ]
+        vars(function)["__signature__"] = signature.replace(parameters=own[:-1] + listed + own[-1:])
+        return function
 
-def parse_numbers(text: str) -> list[float]:
-    """The numbers of a list as people type or paste it, or none if it holds anything else."""
-    try:
-        return [float(word) for word in re.findall(r"[^\s,;()\[\]]+", text)]
-    except ValueError:
-        return []
-
-
-def parse_box(text: str) -> list[float]:
-    if len(corners := parse_numbers(text)) != 4:
-        raise InvalidPromptError(f"box is {text!r}; give x0,y0,x1,y1, such as 40,30,200,180")
-    return corners
-
-
-def clip_box(box: Box, width: int, height: int) -> Box:
-    """Return the part of a box that lies in the image, which must not be empty."""
-    x0, y0, x1, y1 = max(box[0], 0), max(box[1], 0), min(box[2], width), min(box[3], height)
-    if x0 >= x1 or y0 >= y1:
-        raise _outside(f"box {box}", width, height)
-    return x0, y0, x1, y1
-
-
-def check_strokes(strokes: Sequence[Stroke], width: int, height: int) -> None:
-    """Refuse strokes that are too many to draw, and any that is nowhere near the image."""
-    check_total("strokes", len(strokes), limits.MAX_STROKES)
-    check_total("stroke points", sum(len(s.points) for s in strokes), limits.MAX_STROKE_POINTS)
-    check_total("pixels swept by the brush", sum(map(_swept, strokes)), limits.MAX_BRUSH_AREA)
-    for index, stroke in enumerate(strokes):
-        xs, ys = zip(*stroke.points, strict=True)
-        reach = stroke.radius
-        if min(max(xs), max(ys)) < -reach or min(xs) >= width + reach or min(ys) >= height + reach:
-            raise _outside(f"strokes[{index}], from ({xs[0]:g}, {ys[0]:g}),", width, height)
-
-
-def check_label_count(count: int) -> None:
-    """Refuse more labels than the engine takes."""
-    if count > limits.MAX_LABELS:
-        raise LimitExceededError(
-            f"the prompts have {count:,} labels; the limit is {limits.MAX_LABELS}. Merge some, "
-            "and check that the scribbles were not smoothed or resized"
-        )
-
-
-def _as_coordinate(value: Any) -> float:
-    if not -limits.MAX_COORDINATE <= value <= limits.MAX_COORDINATE:
-        raise ValueError
-    return float(value)
-
-
-def _as_points(given: Any) -> tuple[Point, ...]:
-    try:
-        points = tuple((_as_coordinate(x), _as_coordinate(y)) for x, y in given)
-    except (TypeError, ValueError):
-        points = ()
-    if not points:
-        raise InvalidPromptError(
-            f"a stroke's points are {reprlib.repr(given)}; give one or more pairs, as in "
-            f"[(x, y), ...], of numbers within ±{limits.MAX_COORDINATE:,}"
-        )
-    return points
-
-
-def _swept(stroke: Stroke) -> int:
-    length = sum(math.dist(a, b) for a, b in pairwise(stroke.points))
-    brush = 2 * stroke.radius + 1
-    return int((length + brush * len(stroke.points)) * brush)
-
-
-def check_total(what: str, total: int, limit: int) -> None:
-    if total > limit:
-        raise LimitExceededError(
-            f"the request has {total:,} {what}; the limit is {limit:,}. "
-            "Draw them into a scribble map instead"
-        )
-
-
-def _outside(what: str, width: int, height: int) -> InvalidPromptError:
-    return InvalidPromptError(
-        f"{what} lies outside the {width} x {height} image; give pixels, x across before y down"
-    )
+    return decorate

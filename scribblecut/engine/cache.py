@@ -55,7 +55,7 @@ class ImageCache:
         return self.fetch_named(self.name(image, key), compute)
 
     def name(self, image: NDArray[Any], key: Hashable) -> Hashable:
-        """For the present owner, so that another thread may use it later."""
+        """A key that holds the present owner, so that another thread may use it later."""
         return self.owner, digest(image), key
 
     def get(self, name: Hashable) -> Any:

@@ -6,39 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.core.methods import METHODS
+from scribblecut.core.methods import METHODS, check_installed
 from scribblecut.core.methods.base import Parameters
 from scribblecut.core.result import Result
 from scribblecut.engine.clock import Clock
 from scribblecut.engine.kernels.backends import load_backend, resolve_device
 from scribblecut.engine.marks import Marks
 
-__all__ = ["Solver", "resolve_device", "solve"]
-
-# Each loads on first use. It has `segment(backend, image, marks, parameters, clock) -> Solution`,
-# but for `auto` and `learned`, whose `Canvas` keeps its work on the image for further prompts.
-_MODULES = {
-    "auto": "evidence.auto",
-    "lellmann": "potts.lellmann",
-    "chambolle": "potts.chambolle",
-    "alpha-expansion": "potts.expansion",
-    "mean-shift": "mean_shift",
-    "learned": "evidence.learned",
-}
-
 
 class Solver:
     """Labels one H x W x 3 RGB image of uint8, uint16 or float32. Arguments are not checked."""
 
     def __init__(self, image: NDArray[Any], method: str, device: str) -> None:
-        device = resolve_device(device if METHODS[method].runs_on_gpu else "cpu")
-        self._backend = load_backend(device)
-        self._module = import_module(f"{__package__}.{_MODULES[method]}")
+        check_installed(method)
+        spec = METHODS[method]
+        self._backend = load_backend(resolve_device(device if spec.runs_on_gpu else "cpu"))
+        self._module = import_module(f"{__package__}.{spec.solver}")
         self.image, self.method = image, method
         self._stand_in: Solver | None = None
-        self._canvas = (
-            self._module.Canvas(self._backend, image) if METHODS[method].corrects else None
-        )
+        self._canvas = self._module.Canvas(self._backend, image) if spec.corrects else None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -56,11 +42,12 @@ class Solver:
         return self._canvas is None or bool(self._canvas.prepare())
 
     def or_stand_in(self) -> "Solver":
-        """This solver if it is prepared, and until then one for `auto`."""
+        """This solver if it is prepared, and until then one for its method's stand-in."""
         if self.prepare():
             self._stand_in = None
             return self
-        self._stand_in = self._stand_in or Solver(self.image, "auto", self._backend.name)
+        if self._stand_in is None:
+            self._stand_in = Solver(self.image, METHODS[self.method].stand_in, self._backend.name)
         return self._stand_in
 
     def solve(

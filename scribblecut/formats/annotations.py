@@ -88,7 +88,7 @@ def yolo_file(labelled: Labelled) -> bytes:
 
 
 def geojson_file(labelled: Labelled) -> bytes:
-    """In pixels, with y down. Outer rings run anticlockwise in those coordinates."""
+    """GeoJSON in pixels, with y down. Outer rings run anticlockwise in those coordinates."""
     names = labelled.label_names
     features = [
         {

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from scribblecut.core import limits
-from scribblecut.core.prompts import check_label_count
+from scribblecut.core.shapes import check_label_count
 from scribblecut.errors import InvalidPromptError
 from scribblecut.formats.arrays import Pixels
 from scribblecut.formats.palette import Colour, colour_id

@@ -8,7 +8,7 @@ from PIL import Image, ImageCms
 
 @lru_cache(maxsize=8)
 def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None where there is nothing to do: for sRGB, or a profile that viewers too would ignore."""
+    """The transform, or None for sRGB itself or a profile that viewers would ignore too."""
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         if (source.profile.profile_description or "").startswith(

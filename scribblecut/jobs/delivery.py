@@ -8,11 +8,11 @@ from kombu import Queue
 from scribblecut.jobs.ledger import CONNECTION_OPTIONS, PREFIX
 from scribblecut.jobs.routing import CLASSES
 
-TASK = "scribblecut.run_job"  # lua/queues.lua writes its messages
+TASK = "scribblecut.run_job"  # lua/3_queues.lua writes its messages
 
 
 def queues_of(worker: str, pools: list[str]) -> list[Queue]:
-    """What a worker reads, in turn. Each name is also a list's key in Redis."""
+    """The queues that a worker reads, in turn. Each name is also a list's key in Redis."""
     shared = (f"{pool}:{name}" for pool in pools for name in CLASSES)
     names = (f"worker:{worker}", *shared)
     # Declaring one would leave a key behind for every worker that has ever run.

@@ -74,7 +74,7 @@ def transaction(redis: Any, operation: str, staged: Mapping[str, bytes], **argum
 
 
 def eviction_problem(memory: Mapping[str, Any]) -> str | None:
-    """From `INFO memory`, which managed servers answer even where they refuse `CONFIG`."""
+    """Why Redis could drop jobs, by `INFO memory`: managed servers often refuse `CONFIG`."""
     if (policy := memory.get("maxmemory_policy", "noeviction")) == "noeviction":
         return None
     return f"Redis's maxmemory-policy is {policy}, which can drop jobs; set it to noeviction"

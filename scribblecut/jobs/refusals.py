@@ -1,8 +1,10 @@
-"""The ledger's words for a refusal or a failure, as errors."""
+"""The Lua script refuses a call, or fails a job, with one word. This turns each into an error."""
 
 from scribblecut import errors
+from scribblecut.core.methods import METHODS
 from scribblecut.errors import ScribblecutError
 from scribblecut.jobs.ledger import FORMAT, Policy
+from scribblecut.jobs.routing import split_pool
 
 _CAUSES: dict[str, tuple[type[ScribblecutError], str]] = {
     "cancelled": (errors.JobCancelledError, "the job was cancelled"),
@@ -56,19 +58,21 @@ def error_for(cause: str, route: str = "") -> ScribblecutError:
     if cause != "stranded":
         kind, message = _CAUSES[cause]
         return kind(message)
-    if "+" in route:
-        kind_of = "worker" if " " in route else f"{route[:3].upper()} worker"
+    pools = [split_pool(pool) for pool in route.split()]
+    devices = {device for device, _ in pools}
+    worker = f"{pools[0][0].upper()} worker" if len(devices) == 1 else "worker"
+    if method := pools[-1][1]:
+        spec = METHODS[method]
         return errors.MethodUnavailableError(
-            f"no {kind_of} that has the method learned is alive; "
-            "install scribblecut[learned] for the workers, and start them with --learned"
+            f"no {worker} that has the method {method} is alive; "
+            f"install {spec.install} for the workers, and start them with --{spec.setting}"
         )
-    if route == "gpu":
+    if devices == {"gpu"}:
         return errors.DeviceUnavailableError(
             "device is 'gpu', but no GPU worker is alive; use device 'auto' or 'cpu', or start one"
         )
     return errors.ServiceUnavailableError(
-        f"no {'CPU worker' if route == 'cpu' else 'worker'} is alive; "
-        "try again when one has warmed up, or start one"
+        f"no {worker} is alive; try again when one has warmed up, or start one"
     )
 
 

@@ -6,21 +6,18 @@ from pydantic import BaseModel
 from redis import Redis
 
 from scribblecut.jobs.ledger import CONNECTION_OPTIONS, SCRIPT, command
-from scribblecut.jobs.routing import POOLS
+from scribblecut.jobs.routing import POOLS, split_pool
 
-STATUS_COMMAND = (
-    "EVAL",
-    SCRIPT,
-    *command("status", {}, devices=POOLS)[2:],
-)  # It needs no second try.
+# By EVAL and not EVALSHA, so that it needs no second try on a Redis that has just restarted.
+STATUS_COMMAND = ("EVAL", SCRIPT, *command("status", {}, pools=POOLS)[2:])
 
 
 class Worker(BaseModel):
-    """`address` is that of its metrics."""
+    """`address` serves its metrics. `methods` are those that it has and other workers may lack."""
 
     busy: bool
     address: str
-    learned: bool = False
+    methods: list[str] = []
 
 
 class Queue(BaseModel):
@@ -49,12 +46,15 @@ class ServiceStatus(BaseModel):
     totals: dict[str, int]
 
     def model_post_init(self, _: Any) -> None:
-        """Count the pool of each device's workers that have `learned` within that device's."""
-        for name in [name for name in self.devices if "+" in name]:
-            part, whole = self.devices.pop(name), self.devices[name.partition("+")[0]]
+        """The script counts each pool. Fold those of single methods into their device's."""
+        for name in POOLS:
+            device, method = split_pool(name)
+            if not method:
+                continue
+            part, whole = self.devices.pop(name), self.devices[device]
             whole.items_left += part.items_left
             for worker in part.workers.keys() & whole.workers.keys():
-                whole.workers[worker].learned = True
+                whole.workers[worker].methods.append(method)
             for kind, queue in whole.queues.items():
                 queue.waiting += part.queues[kind].waiting
                 queue.oldest_seconds = max(queue.oldest_seconds, part.queues[kind].oldest_seconds)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 
 from scribblecut.core.history import Step
+from scribblecut.core.methods import METHODS
+from scribblecut.core.prompts import Prompts
 from scribblecut.core.request import Request
 from scribblecut.core.result import Result
 from scribblecut.core.run_lengths import encode_run_lengths
@@ -15,44 +17,57 @@ from scribblecut.local.painting import assign_roles, paint, paint_over, without_
 from scribblecut.local.segment import solve_marks
 
 
-def edit(
-    solver: Solver, before: Step | None, additions: Sequence[Request], start: float
+def _roles(settings: Request, before: Step | None, additions: Sequence[Prompts]) -> Prompts:
+    """The last box given so far with its label, and the session's background."""
+    given = [*([before.roles] if before else []), *additions]
+    boxed = next((prompts for prompts in reversed(given) if prompts.box is not None), Prompts())
+    return Prompts(box=boxed.box, box_label=boxed.box_label, background=settings.prompts.background)
+
+
+def apply_edit(
+    solver: Solver,
+    settings: Request,
+    before: Step | None,
+    additions: Sequence[Prompts],
+    start: float,
 ) -> tuple[Step, Result]:
     """Paint checked prompts over the earlier ones, in order, and solve once."""
     width, height = solver.size
-    paintings = map(partial(paint, width=width, height=height), additions)
-    painting = reduce(paint_over, paintings)
-    boxed = [request for request in additions if request.box is not None]
-    request = (boxed or additions)[-1]
+    painting = reduce(paint_over, (paint(prompts, width, height) for prompts in additions))
     if before:
         marked = np.repeat(*before.marked).reshape(height, width)
         painting = paint_over((marked, before.painted), painting)
-        if not boxed:
-            request = replace(request, box=before.box, box_label=before.box_label)
     painting = without_covered(*painting)
-    # Once marked, a background that was only implied keeps its role.
-    subject = request.box_label if request.box else None
-    if before and before.background in painting[1] and before.background != subject:
-        request = replace(request, background=before.background)
-    marks, ids = assign_roles(request, *painting)
+    roles = _roles(settings, before, additions)
+    # A background that was only implied keeps its role once the caller marks it.
+    background = before.roles.background if before else None
+    if background in painting[1] and not (roles.box and background == roles.box_label):
+        roles = replace(roles, background=background)
+    marks, ids = assign_roles(roles, *painting)
 
-    if request.parameters.get("auto_while_encoding"):
+    if settings.parameters.get("auto_while_encoding"):
         solver = solver.or_stand_in()
-    # The labels of a stand-in are not worth correcting.
-    afresh = boxed or (before and before.method == "auto" != solver.method)
     last = None
-    if before and not afresh and set(before.ids) <= set(ids) and len(before.ids) > 1:
+    if before and _can_correct(solver, before, additions, ids):
         numbers = np.searchsorted(ids, before.labels[0]).astype(np.uint8)
         last = numbers.repeat(before.labels[1]).reshape(height, width)
-    result = solve_marks(solver, request, marks, ids, start, last)
+    result = solve_marks(solver, settings, marks, ids, start, last)
     step = Step(
         marked=encode_run_lengths(painting[0]),
         painted=painting[1],
+        roles=replace(roles, background=result.background),
         labels=encode_run_lengths(result.labels),
         ids=ids,
-        background=result.background,
-        box=request.box,
-        box_label=request.box_label,
         method=result.method,
     )
     return step, result
+
+
+def _can_correct(
+    solver: Solver, before: Step, additions: Sequence[Prompts], ids: tuple[int, ...]
+) -> bool:
+    """Whether the last labels are a good start. If not, the image is solved afresh."""
+    new_box = any(prompts.box is not None for prompts in additions)
+    from_stand_in = before.method == METHODS[solver.method].stand_in
+    all_still_compete = len(before.ids) > 1 and set(before.ids) <= set(ids)
+    return all_still_compete and not new_box and not from_stand_in

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from scribblecut.core.prompts import Stroke, check_label_count, clip_box
-from scribblecut.core.request import Request
+from scribblecut.core.prompts import Prompts
+from scribblecut.core.shapes import Stroke, check_label_count, clip_box
 from scribblecut.engine.marks import Marks
 from scribblecut.errors import InvalidPromptError
 from scribblecut.formats.arrays import Pixels
@@ -16,9 +16,9 @@ from scribblecut.formats.scribbles import read_scribbles
 Painting = tuple[Pixels, list[int]]  # a map that holds 0, or an id's place in the list plus one
 
 
-def rasterise(request: Request, width: int, height: int) -> tuple[Marks, tuple[int, ...]]:
-    """Return a checked request's marks, and the id of each label number, ascending."""
-    return assign_roles(request, *without_covered(*paint(request, width, height)))
+def rasterise(prompts: Prompts, width: int, height: int) -> tuple[Marks, tuple[int, ...]]:
+    """Return the marks of checked prompts, and the id of each label number, ascending."""
+    return assign_roles(prompts, *without_covered(*paint(prompts, width, height)))
 
 
 def paint_over(under: Painting, over: Painting) -> Painting:
@@ -35,14 +35,14 @@ def without_covered(pixels: Pixels, painted: list[int]) -> Painting:
 
 
 def assign_roles(
-    request: Request, pixels: Pixels, marked: list[int]
+    prompts: Prompts, pixels: Pixels, marked: list[int]
 ) -> tuple[Marks, tuple[int, ...]]:
     """Decide which labels compete, and which of them is the background or a box's object."""
     height, width = pixels.shape
-    objects = [id_ for id_ in marked if id_ != request.background]
-    if request.box is not None:
-        subject = request.box_label
-    elif len(marked) == 1 or (marked and request.background is not None):
+    objects = [id_ for id_ in marked if id_ != prompts.background]
+    if prompts.box is not None:
+        subject = prompts.box_label
+    elif len(marked) == 1 or (marked and prompts.background is not None):
         subject = (objects or marked)[0]
     elif marked:
         return Marks(pixels, len(marked)), tuple(marked)
@@ -51,7 +51,7 @@ def assign_roles(
             "the prompts mark no pixel of the image; draw at least one stroke or give a box"
         )
 
-    background = request.background
+    background = prompts.background
     if background is None:
         background = 0 if subject == 1 else 1
     if background == subject:
@@ -62,8 +62,8 @@ def assign_roles(
     marks = Marks(
         _renumber(pixels, marked, ids),
         len(ids),
-        box=None if request.box is None else clip_box(request.box, width, height),
-        box_label=None if request.box is None else ids.index(subject),
+        box=None if prompts.box is None else clip_box(prompts.box, width, height),
+        box_label=None if prompts.box is None else ids.index(subject),
         background=ids.index(background),
     )
     return marks, tuple(ids)
@@ -76,13 +76,13 @@ def restore_ids(numbers: Pixels, ids: Sequence[int]) -> Pixels:
     return look_up(table, numbers)
 
 
-def paint(request: Request, width: int, height: int) -> Painting:
+def paint(prompts: Prompts, width: int, height: int) -> Painting:
     """Paint the map and then the strokes."""
     in_map: list[int] = []
-    if request.scribbles is not None:
-        scribbles, unmarked = read_scribbles(request.scribbles, request.unmarked)
+    if prompts.scribbles is not None:
+        scribbles, unmarked = read_scribbles(prompts.scribbles, prompts.unmarked)
         in_map = [value for value in values_in(scribbles) if value != unmarked]
-    ids = sorted({*in_map, *(stroke.label for stroke in request.strokes)})
+    ids = sorted({*in_map, *(stroke.label for stroke in prompts.strokes)})
     check_label_count(len(ids))
     if in_map:
         table = np.zeros(256**scribbles.itemsize, np.uint8)
@@ -90,7 +90,7 @@ def paint(request: Request, width: int, height: int) -> Painting:
         pixels = look_up(table, scribbles)
     else:
         pixels = np.zeros((height, width), np.uint8)
-    for stroke in request.strokes:
+    for stroke in prompts.strokes:
         _draw(pixels, stroke, ids.index(stroke.label) + 1)
     return pixels, ids
 

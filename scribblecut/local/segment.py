@@ -1,38 +1,34 @@
 """A request's way through one process: check, decode, mark, solve."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scribblecut.core.image_handle import ImageHandle
 from scribblecut.core.methods import check_memory, check_method
-from scribblecut.core.prompts import Stroke
+from scribblecut.core.prompts import takes_prompts
 from scribblecut.core.request import Request
 from scribblecut.core.result import Result
 from scribblecut.engine.marks import Marks
 from scribblecut.engine.solve import Solver
 from scribblecut.errors import JobFailedError
 from scribblecut.formats.images import read_image
-from scribblecut.formats.requests import build_request, check_request
+from scribblecut.formats.requests import build_request
 from scribblecut.formats.sources import Source
 from scribblecut.local.painting import rasterise, restore_ids
 
 
+@takes_prompts()
 def segment(
     image: Source,
     scribbles: Source | None = None,
     *,
-    strokes: Iterable[Stroke] = (),
-    box: Sequence[float] | None = None,
-    box_label: int = 2,
-    background: int | None = None,
-    unmarked: int = 0,
     method: str = "auto",
     device: str = "auto",
-    **parameters: float,
+    **options: Any,
 ) -> Result:
     """Label every pixel of an image, in this process, from any mix of prompts.
 
@@ -49,32 +45,14 @@ def segment(
             everything else. By default 1, or 0 where 1 is the object's own id. Name it with
             several labels too, if it is everything but some objects: as for negative clicks.
         unmarked: The value in a map of ids that means no mark.
-        method: A name in `scribblecut.methods.METHODS`.
+        method: `auto`, `learned`, `lellmann`, `chambolle`, `alpha-expansion` or `mean-shift`.
         device: `cpu`, `gpu`, or `auto` for the GPU where there is one.
-        **parameters: The method's parameters, such as `confidence=True`.
+        **options: Besides the prompts above, the method's parameters, such as `confidence=True`.
 
     Raises:
         ScribblecutError: For anything wrong with the arguments, with the cause in its message.
     """
-    request = build_request(
-        image,
-        scribbles,
-        strokes=strokes,
-        box=box,
-        box_label=box_label,
-        background=background,
-        unmarked=unmarked,
-        method=method,
-        device=device,
-        **parameters,
-    )
-    return run_checked(request)
-
-
-def run(request: Request) -> Result:
-    """Check and solve a request."""
-    check_request(request)
-    return run_checked(request)
+    return solve_request(build_request(image, scribbles, method=method, device=device, **options))
 
 
 def new_solver(request: Request) -> Solver:
@@ -83,13 +61,13 @@ def new_solver(request: Request) -> Solver:
     return Solver(read_image(request.image), request.method, request.device)
 
 
-def run_checked(
+def solve_request(
     request: Request, solver: Solver | None = None, start: float | None = None
 ) -> Result:
     """Solve a checked request, perhaps with a solver that already has its image."""
     start = start or perf_counter()
     solver = solver or new_solver(request)
-    return solve_marks(solver, request, *rasterise(request, *solver.size), start)
+    return solve_marks(solver, request, *rasterise(request.prompts, *solver.size), start)
 
 
 def solve_marks(

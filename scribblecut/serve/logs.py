@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from scribblecut.core.request_ids import REQUEST_ID
 
-_CHATTY = ("celery", "kombu", "uvicorn")  # Their notes repeat ours.
+_CHATTY = ("celery", "kombu", "uvicorn")  # At INFO, their lines only repeat ours.
 # These would log URLs, which may be signed.
 _SILENCED = ("httpx", "httpcore", "botocore", "aiobotocore", "s3fs")
 
@@ -35,7 +35,7 @@ class _JsonLines(logging.Formatter):
 
 
 def start_logging(role: str, level: str) -> None:
-    """To stderr."""
+    """Send this process's logs to stderr, as lines of JSON."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines(role))
     logging.basicConfig(level=level, handlers=[handler], force=True)

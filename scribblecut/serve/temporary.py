@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from scribblecut.bulk.roots import ANYWHERE
 from scribblecut.client import Client
+from scribblecut.core.methods import check_installed
 from scribblecut.errors import SetupError
 from scribblecut.serve.processes import die_with_parent, module_command
 from scribblecut.serve.supervisor import READY
@@ -27,13 +28,14 @@ def read_addresses(process: subprocess.Popen[str], prefix: str) -> list[str]:
 
 
 @contextlib.contextmanager
-def temporary_service(workers: int | None, learned: bool = False) -> Iterator[Client]:
-    """Its workers may use any storage that this user may. Of the user's settings, it heeds few."""
+def temporary_service(workers: int | None, method: str) -> Iterator[Client]:
+    """Start a service for one method, whose workers may use any storage that this user may."""
+    check_installed(method)
     key, users = secrets.token_hex(24), load_settings()
     with tempfile.TemporaryDirectory(prefix="scribblecut-") as folder:
         own = {"grpc_port": 0, "http_port": 0, "data_dir": folder, "api_keys": key}
         own |= {"storage_roots": ANYWHERE, "drain_seconds": 0, "warm_up": False}
-        own |= {"learned": learned}
+        own |= {"default_method": method}
         own |= {"sync_writes": False}  # Nothing in a temporary folder is wanted after a power cut.
         own |= {"cpu_workers": users.cpu_workers if workers is None else workers}
         own |= {name: getattr(users, name) for name in _INHERITED}

@@ -846,11 +846,16 @@ class Worker(_message.Message):
     DEVICE_FIELD_NUMBER: _builtins.int
     BUSY_FIELD_NUMBER: _builtins.int
     LEARNED_FIELD_NUMBER: _builtins.int
+    OPTIONAL_METHODS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     device: Global___Device.ValueType
     busy: _builtins.bool
     learned: _builtins.bool
     """Whether it has METHOD_LEARNED."""
+    @_builtins.property
+    def optional_methods(self) -> _containers.RepeatedScalarFieldContainer[Global___Method.ValueType]:
+        """Of the methods that a worker may lack, those that it has."""
+
     def __init__(
         self,
         *,
@@ -858,10 +863,11 @@ class Worker(_message.Message):
         device: Global___Device.ValueType = ...,
         busy: _builtins.bool = ...,
         learned: _builtins.bool = ...,
+        optional_methods: _abc.Iterable[Global___Method.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["busy", b"busy", "device", b"device", "learned", b"learned", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["busy", b"busy", "device", b"device", "learned", b"learned", "name", b"name", "optional_methods", b"optional_methods"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,13 +3,12 @@
 from scribblecut.wire.enums import enum_word, method_number
 from scribblecut.wire.images import read_image, write_image
 from scribblecut.wire.limits import KEEPALIVE_MS, MAX_MESSAGE_BYTES, check_bytes, count_bytes
+from scribblecut.wire.prompts import read_prompts, write_prompts
 from scribblecut.wire.requests import (
-    decode_edit,
     decode_request,
     encode_request,
     read_choices,
     write_choices,
-    write_prompts,
 )
 from scribblecut.wire.results import decode_result, encode_result
 
@@ -18,7 +17,6 @@ __all__ = [
     "MAX_MESSAGE_BYTES",
     "check_bytes",
     "count_bytes",
-    "decode_edit",
     "decode_request",
     "decode_result",
     "encode_request",
@@ -27,6 +25,7 @@ __all__ = [
     "method_number",
     "read_choices",
     "read_image",
+    "read_prompts",
     "write_choices",
     "write_image",
     "write_prompts",

@@ -40,7 +40,7 @@ def write_raster(raster: pb.Raster, array: NDArray[Any], *, as_runs: bool = Fals
 
 
 def read_run_lengths(raster: pb.Raster) -> RunLengths:
-    """One channel that the service wrote itself, in either form."""
+    """The runs of a one-channel raster. It is not checked, since the service wrote it itself."""
     values = np.frombuffer(raster.samples, _SAMPLE_TYPES[raster.sample_type])
     return (
         (values, np.array(raster.run_lengths, np.intp))
@@ -52,7 +52,7 @@ def read_run_lengths(raster: pb.Raster) -> RunLengths:
 def read_raster(
     raster: pb.Raster, field: str, error: type[ScribblecutError], *, headers_only: bool = False
 ) -> NDArray[Any]:
-    """With `headers_only`, the array has the right shape and type, and takes no memory."""
+    """A raster as an array. With `headers_only` it has the shape and type, but takes no memory."""
     height, width, channels = raster.height, raster.width, raster.channels
     if raster.sample_type not in _SAMPLE_TYPES:
         names = ", ".join(pb.SampleType.keys()[1:])

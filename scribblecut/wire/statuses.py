@@ -41,7 +41,7 @@ _MAX_ERROR_BYTES = 1000
 
 
 def codes_of(error: ScribblecutError) -> tuple[grpc.StatusCode, int]:
-    """Its codes in gRPC and in HTTP."""
+    """An error's status codes in gRPC and in HTTP."""
     return CODES[_ERRORS.get(error.reason, ScribblecutError)]
 
 

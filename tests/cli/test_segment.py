@@ -96,7 +96,8 @@ def test_a_new_method_brings_its_options(monkeypatch):
     class Novel(Parameters):
         side_count: int = field(default=4, metadata={"low": 4, "high": 8, "meaning": "Sides."})
 
-    monkeypatch.setitem(methods.METHODS, "novel", Method(Novel, False, 1, 1))
+    novel = Method(parameters=Novel, solver="novel", runs_on_gpu=False, bytes_per_pixel=1)
+    monkeypatch.setitem(methods.METHODS, "novel", novel)
     given = {}
     app = typer.Typer()
     app.command()(with_method_options(lambda **parameters: given.update(parameters)))

@@ -68,7 +68,7 @@ def test_a_bad_stroke_cannot_be_made(arguments, cause):
 
 def test_numpy_prompts_become_plain_values():
     assert Stroke(np.uint8(3), np.array([[1, 2]]), np.float32(5)) == Stroke(3, [(1.0, 2.0)], 5)
-    assert build_request(IMAGE, box=np.array([1.5, 2, 8.2, 9])).box == (1, 2, 9, 9)
+    assert build_request(IMAGE, box=np.array([1.5, 2, 8.2, 9])).prompts.box == (1, 2, 9, 9)
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_a_request_made_directly_is_checked_too():
     with pytest.raises(InvalidImageError, match="int64"):
         check_request(replace(request, image=IMAGE.astype(np.int64)))
     with pytest.raises(InvalidPromptError, match="empty"):
-        check_request(replace(request, box=(0, 0, 0, 0)))
+        replace(request.prompts, box=(0, 0, 0, 0))
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ PATHS = [[(15, 20), (80, 35), (140, 70)], [(30, 75), (70, 60), (120, 15)], [(20,
 def read(scribbles, unmarked=0):
     """Ids, with -1 where there is no mark."""
     request = build_request(np.zeros((HEIGHT, WIDTH)), scribbles, unmarked=unmarked)
-    ids, blank = read_scribbles(request.scribbles, request.unmarked)
+    ids, blank = read_scribbles(request.prompts.scribbles, request.prompts.unmarked)
     return np.where(ids == blank, -1, ids.astype(int))
 
 

@@ -149,7 +149,7 @@ def test_a_cancelled_job_neither_runs_nor_commits_and_a_deleted_one_leaves_nothi
         "JOB_CANCELLED"
     ] * 2 + [""]
     for job in (waiting, running, done, rig.submit()):
-        rig.do("drop", job, kind="job")
+        rig.do("drop", job, type="job")
     assert rig.records() == []
 
 

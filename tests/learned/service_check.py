@@ -15,6 +15,8 @@ import scribblecut
 from loadtest.stack import running_stack, started
 from loadtest.tools.browser import Playground, chromium
 from scribblecut import Stroke, sample
+from scribblecut.v1 import segmentation_pb2 as pb
+from tests.released.examples import Shell, blocks, commands, lay_out_files, run_program
 from tests.support.service import eventually
 
 BOX = (200, 90, 375, 198)
@@ -39,7 +41,9 @@ def test_a_call_and_a_job_give_the_librarys_labels(client, boxed):
         assert result.method == "learned"
         np.testing.assert_array_equal(result.labels, boxed)
     assert client.segment(sample.IMAGE, box=BOX, method="auto").method == "auto"
-    assert [worker.learned for worker in client.status().workers] == [True]
+    (worker,) = client.status().workers
+    assert worker.learned
+    assert pb.METHOD_LEARNED in worker.optional_methods
 
 
 def test_encoding_starts_at_upload_and_auto_answers_meanwhile(client):
@@ -93,3 +97,12 @@ def test_bulk_starts_workers_that_have_it(tmp_path, boxed):
     with started("bulk", str(tmp_path / "list.jsonl"), *flags) as process:
         assert process.wait() == 0
     np.testing.assert_array_equal(Image.open(tmp_path / "out/png/a.png"), boxed)
+
+
+def test_the_released_examples_run(stack, client, tmp_path):
+    lay_out_files(tmp_path)
+    (program,) = blocks("docs/learned.md", "python")
+    assert run_program(program, client, stack.grpc_address)["result"].label_ids == (1, 2)
+    with Shell(tmp_path, stack.grpc_address) as shell:
+        for command in commands("docs/learned.md"):
+            shell.run(command)

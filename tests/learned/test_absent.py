@@ -1,12 +1,13 @@
 """Without the extra, or a worker that has it; and the way of its jobs, which needs no model."""
 
+import sys
+
 import pytest
 from scribblecut_gateway.state import jobs
 from scribblecut_worker.attempts import Attempts
 
 import scribblecut
 from scribblecut import errors
-from scribblecut.engine.evidence.learned import sources
 from scribblecut.jobs.ledger import Policy
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.batches_pb2 import BatchSettings
@@ -17,7 +18,7 @@ says_what_to_install = pytest.raises(errors.MethodUnavailableError, match=r"scri
 
 
 def test_the_library_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(sources, "find_spec", lambda _: None)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with says_what_to_install:
         scribblecut.segment(*two_halves(), method="learned")
 
@@ -36,7 +37,9 @@ def test_a_service_that_lacks_it_says_so_at_once(client):
 def test_only_a_worker_that_has_it_gets_its_jobs_and_a_gpus_go_to_such_a_cpu(redis_url, redis):
     rig = LedgerRig(redis_url, redis)
     plain = rig.worker()
-    cpu, gpu = (Attempts(redis_url, f"{d}-2", d, Policy(600), learned=True) for d in ("cpu", "gpu"))
+    cpu, gpu = (
+        Attempts(redis_url, f"{d}-2", d, Policy(600), methods=["learned"]) for d in ("cpu", "gpu")
+    )
     for worker in (cpu, gpu):
         worker.heartbeat()
     job, other = rig.submit(method="learned"), rig.submit(device="cpu")
@@ -47,9 +50,9 @@ def test_only_a_worker_that_has_it_gets_its_jobs_and_a_gpus_go_to_such_a_cpu(red
     assert cpu.claim(other)
 
 
-def test_accepted_work_outlasts_its_last_worker_and_hints_crowd_out_no_call(redis_url, redis):
+def test_accepted_work_outlasts_its_last_worker_and_preparing_crowds_out_no_call(redis_url, redis):
     rig = LedgerRig(redis_url, redis)
-    Attempts(redis_url, "cpu-2", "cpu", Policy(600), learned=True).heartbeat()
+    Attempts(redis_url, "cpu-2", "cpu", Policy(600), methods=["learned"]).heartbeat()
     image = rig.upload()
     for _ in range(5):
         rig.run(jobs.prepare(rig.ledger, image.name, pb.METHOD_LEARNED))

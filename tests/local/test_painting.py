@@ -13,7 +13,9 @@ BOX = (5, 6, 20, 25)
 
 
 def marks_of(scribbles=None, **prompts):
-    return rasterise(build_request(np.zeros((HEIGHT, WIDTH)), scribbles, **prompts), WIDTH, HEIGHT)
+    return rasterise(
+        build_request(np.zeros((HEIGHT, WIDTH)), scribbles, **prompts).prompts, WIDTH, HEIGHT
+    )
 
 
 def click(label, x=10, y=10):

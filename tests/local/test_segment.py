@@ -6,9 +6,7 @@ import scribblecut
 from scribblecut import Stroke, sample
 from scribblecut.core import limits
 from scribblecut.core.methods import check_memory
-from scribblecut.core.request import Request
 from scribblecut.errors import InvalidPromptError, LimitExceededError
-from scribblecut.local.segment import run
 from tests.support.pictures import encode, square_on_ground
 
 IMAGE, SQUARE = square_on_ground()
@@ -90,9 +88,9 @@ def test_memory_is_checked_once_the_labels_are_known(monkeypatch):
         scribblecut.segment(IMAGE, np.resize(np.arange(65), SQUARE.shape), method="lellmann")
 
 
-def test_run_checks_its_request():
+def test_an_image_alone_is_refused():
     with pytest.raises(InvalidPromptError, match="no prompt"):
-        run(Request(IMAGE))
+        scribblecut.segment(IMAGE)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import get_args
 
 import numpy as np
@@ -7,9 +7,9 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from scribblecut import errors, wire
 from scribblecut.core.methods import DEVICES, METHODS
-from scribblecut.core.prompts import Stroke
-from scribblecut.core.request import Request
+from scribblecut.core.prompts import PROMPT_NAMES
 from scribblecut.core.result import Result, StopReason
+from scribblecut.core.shapes import Stroke
 from scribblecut.formats.requests import build_request
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.wire import statuses
@@ -47,6 +47,10 @@ def test_the_contract_has_exactly_pythons_choices(field, enum, words):
     assert sorted(spelt) == sorted(words)
 
 
+def test_the_contract_has_exactly_the_fields_of_prompts():
+    assert set(pb.Prompts.DESCRIPTOR.fields_by_name) == PROMPT_NAMES
+
+
 def test_every_error_of_a_call_has_a_code_and_a_reason_of_its_own():
     kinds = {kind for kind in vars(errors).values() if isinstance(kind, type)}
     assert kinds - {errors.SetupError} == statuses.CODES.keys()
@@ -71,8 +75,7 @@ def test_a_request_crosses_unchanged(dtype, channels):
         max_iterations=10.0,
     )
     received = wire.decode_request(across(wire.encode_request(sent)))
-    for spec in fields(Request):
-        np.testing.assert_equal(getattr(received, spec.name), getattr(sent, spec.name))
+    np.testing.assert_equal(asdict(received), asdict(sent))
     assert received.image.dtype == sent.image.dtype
 
 
@@ -81,7 +84,7 @@ def test_what_a_message_leaves_out_takes_pythons_defaults():
     expected = build_request(image, scribbles)
     full = wire.encode_request(expected)
     bare = pb.SegmentRequest(image=full.image, prompts=pb.Prompts(scribbles=full.prompts.scribbles))
-    np.testing.assert_equal(vars(wire.decode_request(bare)), vars(expected))
+    np.testing.assert_equal(asdict(wire.decode_request(bare)), asdict(expected))
 
 
 @pytest.mark.parametrize("gap", [None, 0.0, 0.5])

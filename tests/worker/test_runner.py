@@ -2,10 +2,10 @@ import time
 
 import numpy as np
 import pytest
+from scribblecut_worker import work
 from scribblecut_worker.runner import Runner
 
 from scribblecut.engine.cache import CACHE
-from scribblecut.local import segment
 from scribblecut.v1 import segmentation_pb2 as pb
 from tests.support.ledger_rig import LedgerRig
 
@@ -21,8 +21,8 @@ def solve_by(monkeypatch, action):
     def run(*_):
         raise action() if callable(action) else action
 
-    monkeypatch.setattr(segment, "run_checked", run)
-    monkeypatch.setattr(segment, "new_solver", lambda _: object())
+    monkeypatch.setattr(work, "solve_request", run)
+    monkeypatch.setattr(work, "new_solver", lambda _: object())
 
 
 @pytest.mark.parametrize(("fault", "words"), FAULTS)
@@ -71,7 +71,7 @@ def test_prepared_images_are_kept_within_their_bytes(rig, monkeypatch):
         runner.run(rig.submit(image))
     assert 0 < len(runner.prepared) < 5
     assert 2 * 2**20 < runner.prepared.currsize <= 8 * 2**20
-    monkeypatch.setattr(segment, "new_solver", None)
+    monkeypatch.setattr(work, "new_solver", None)
     runner.run(job := rig.submit(images[-1]))
     assert rig.job(job).state == pb.JOB_STATE_SUCCEEDED
 

@@ -11,6 +11,7 @@ from redis.exceptions import NoScriptError, OutOfMemoryError
 
 from scribblecut.errors import ScribblecutError
 from scribblecut.jobs import ledger
+from scribblecut.jobs.kinds import JobKind
 from scribblecut.jobs.ledger import Policy, milliseconds
 from scribblecut.jobs.routing import pools_of
 from scribblecut.wire.statuses import encode_error
@@ -23,21 +24,22 @@ class Claim:
     """A worker's hold on one attempt at a job.
 
     Attributes:
-        request: A `SegmentRequest` or, for an edit, `StoredEdits`.
+        request: The message that `kind` names.
         image: The ledger's id of the image, if the request names it by a handle.
-        step: For an edit, the `StoredStep` before it, or b"" if there is none.
-        batch: For a batch's item, which is then the request, the `BatchSettings`.
+        step: For an edit, the `StoredStep` before it, if there is one.
+        batch: For an item, its `BatchSettings`.
     """
 
     job_id: str
+    kind: JobKind
     token: str
     caller: str
     waited_seconds: float
     request_id: str
     request: bytes
     image: str | None
-    step: bytes | None
-    batch: bytes | None
+    step: bytes
+    batch: bytes
 
 
 def _patiently(call: Callable[[], Any]) -> Any:
@@ -56,14 +58,14 @@ class Attempts:
         worker: str,
         device: str,
         policy: Policy | None = None,
-        learned: bool = False,
+        methods: Iterable[str] = (),
     ) -> None:
         self.device, self.policy = device, policy or Policy()
         self.metrics_address: str | None = None
         self.beat_seconds = self.policy.lease_seconds / _BEATS_PER_LEASE
         self._redis = Redis.from_url(redis_url, **ledger.CONNECTION_OPTIONS)
         lease = milliseconds(self.policy.lease_seconds)
-        self.pools = pools_of(device, learned)
+        self.pools = pools_of(device, methods)
         self._always = {"worker": worker, "pools": dict.fromkeys(self.pools, True), "lease": lease}
 
     def claim(self, job_id: str) -> Claim | None:
@@ -75,10 +77,19 @@ class Attempts:
         )
         if granted is None or request is None:
             return None
-        caller, waited, trace, image, step, batch = granted
-        seconds = max(waited, 0) / 1000
-        whose = (job_id, token, caller.decode(), seconds, trace.decode())
-        return Claim(*whose, request, image and image.decode(), step, batch)
+        kind, caller, waited, trace, image, step, batch = granted
+        return Claim(
+            job_id=job_id,
+            kind=JobKind(kind.decode()),
+            token=token,
+            caller=caller.decode(),
+            waited_seconds=max(waited, 0) / 1000,
+            request_id=trace.decode(),
+            request=request,
+            image=image and image.decode(),
+            step=step or b"",
+            batch=batch or b"",
+        )
 
     def read_image(self, image: str) -> bytes | None:
         """The `Image` message. It has gone only if its job has."""

@@ -27,15 +27,17 @@ class Assignment:
     """What a child gets from its parent, as `assignment` in Celery's configuration.
 
     Attributes:
-        report: A pipe to the parent. The child sends its id once it is warm, or what went wrong.
-        news: Another, for its metrics.
+        methods: Those that this worker offers.
+        start_pipe: To the parent. The child sends its id once it is warm, or what went wrong.
+        metrics_pipe: To the parent too, for a report of each attempt.
     """
 
     settings: Settings
     worker: str
     device: str
-    report: Any
-    news: Any
+    methods: list[str]
+    start_pipe: Any
+    metrics_pipe: Any
 
 
 @shared_task(name=delivery.TASK)  # type: ignore[untyped-decorator]
@@ -54,22 +56,23 @@ def _start(**_: object) -> None:
     assignment: Assignment = current_app.conf.assignment
     start_logging("worker", assignment.settings.log_level)
     try:
-        from scribblecut_worker.warm_up import warm_up, warm_up_learned
+        from scribblecut_worker.warm_up import load_models, warm_up
 
         if assignment.settings.warm_up:
-            warm_up(assignment.device)
-        if assignment.settings.has_learned:
-            warm_up_learned(assignment.device)
+            warm_up(assignment.device, assignment.methods)
+        load_models(assignment.device, assignment.methods)
         _runner()
         gc.freeze()  # A sweep of Numba's objects would stall a job.
-        assignment.news.send(WarmChild(_gpu_bus_id() if assignment.device == "gpu" else None))
-        assignment.report.send_bytes(b"%d" % os.getpid())
+        assignment.metrics_pipe.send(
+            WarmChild(_gpu_bus_id() if assignment.device == "gpu" else None)
+        )
+        assignment.start_pipe.send_bytes(b"%d" % os.getpid())
     except Exception as error:
         # Celery would log this and go on to take jobs.
         try:
             if not isinstance(error, ScribblecutError):
                 _log.exception("the warm-up failed")
-            assignment.report.send_bytes(f"the warm-up failed: {error}"[:1000].encode())
+            assignment.start_pipe.send_bytes(f"the warm-up failed: {error}"[:1000].encode())
         finally:
             os._exit(1)
 
@@ -90,8 +93,8 @@ def _runner() -> "Runner":
         settings.required_redis_url(),
         assignment.worker,
         assignment.device,
-        learned=settings.has_learned,
+        methods=assignment.methods,
     )
     return Runner(
-        attempts, settings.cache_mib * 2**20, settings.storage_roots, assignment.news.send
+        attempts, settings.cache_mib * 2**20, settings.storage_roots, assignment.metrics_pipe.send
     )

@@ -2,7 +2,7 @@
 
 import cv2
 
-from scribblecut.engine.solve import resolve_device
+from scribblecut.engine.kernels.backends import resolve_device
 
 
 def _count_gpus() -> int:

@@ -8,7 +8,7 @@ _EVERY_SECONDS = 0.2
 
 
 class Abandoned(BaseException):
-    """Not an `Exception`, so that no decoder takes it for a bad file."""
+    """Stops a solve. It is no `Exception`, so that no decoder takes it for a bad file."""
 
 
 @contextmanager

@@ -58,7 +58,7 @@ class WarmChild:
 
 
 class _GpuCollector(Collector):
-    """Asks the driver, which unlike CUDA takes no memory on the card."""
+    """The card's memory and load, from the driver. Asking CUDA would take memory on the card."""
 
     bus_id: str | None = None
 
@@ -106,22 +106,22 @@ class WorkerMetrics:
         for result in ("hit", "miss"):
             self._lookups.labels(device, result)
 
-    def record(self, news: AttemptReport | WarmChild) -> None:
-        if isinstance(news, WarmChild):
-            self._gpu.bus_id = news.gpu_bus_id
+    def record(self, report: AttemptReport | WarmChild) -> None:
+        if isinstance(report, WarmChild):
+            self._gpu.bus_id = report.gpu_bus_id
             self._cache.set(0)
             self._starts.inc()
             return
-        device, method = self._device, news.method if news.method in METHODS else UNKNOWN
-        for stage, seconds in news.stages.items():
+        device, method = self._device, report.method if report.method in METHODS else UNKNOWN
+        for stage, seconds in report.stages.items():
             self._stages.labels(device, method, stage).observe(seconds)
-        if news.unconverged:
-            self._unconverged.labels(device, method).inc(news.unconverged)
-        if news.prepared is not None:
-            self._lookups.labels(device, "hit" if news.prepared else "miss").inc()
-        self._busy.inc(news.seconds)
-        self._cache.set(news.cache_bytes)
-        self._attempts.labels(device, method, news.outcome).inc()
+        if report.unconverged:
+            self._unconverged.labels(device, method).inc(report.unconverged)
+        if report.prepared is not None:
+            self._lookups.labels(device, "hit" if report.prepared else "miss").inc()
+        self._busy.inc(report.seconds)
+        self._cache.set(report.cache_bytes)
+        self._attempts.labels(device, method, report.outcome).inc()
 
     def follow(self, pipe: Any) -> None:
         """Record what children send. Each message is one write, so a kill cannot tear it."""

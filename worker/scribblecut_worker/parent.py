@@ -123,13 +123,14 @@ def run_worker(settings: Settings) -> int:
     # Celery warns against root because of pickle, which this worker refuses.
     warnings.filterwarnings("ignore", category=SecurityWarning)
 
-    reports, report = billiard.Pipe(duplex=False)
-    watch = _ChildWatch(reports)
-    attempts = Attempts(redis_url, name, device, learned=settings.has_learned)
+    methods = settings.worker_methods(device)
+    start_reader, start_writer = billiard.Pipe(duplex=False)
+    watch = _ChildWatch(start_reader)
+    attempts = Attempts(redis_url, name, device, methods=methods)
     heartbeat = Heartbeat(attempts, settings.solve_seconds)
     disable_created_metrics()  # type: ignore[no-untyped-call]
-    metrics, (heard, news) = WorkerMetrics(device), billiard.Pipe(duplex=False)
-    metrics.follow(heard)
+    metrics, (metrics_reader, metrics_writer) = WorkerMetrics(device), billiard.Pipe(duplex=False)
+    metrics.follow(metrics_reader)
 
     def on_ready(**_: object) -> None:
         try:
@@ -139,7 +140,7 @@ def run_worker(settings: Settings) -> int:
 
     app = delivery.create_app(redis_url)
     app.conf.update(
-        assignment=Assignment(settings, name, device, report, news),
+        assignment=Assignment(settings, name, device, methods, start_writer, metrics_writer),
         task_queues=delivery.queues_of(name, attempts.pools),
         # A CUDA context does not survive a fork, and neither does the heartbeat's thread.
         worker_pool_start_method="spawn",

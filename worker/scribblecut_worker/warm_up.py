@@ -1,7 +1,9 @@
 """Compiles and loads everything that a job needs, so that no caller waits for it."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,36 +11,36 @@ from PIL import Image
 
 from scribblecut import sample
 from scribblecut.core.methods import METHODS
-from scribblecut.core.prompts import Stroke
-from scribblecut.formats.requests import build_request
-from scribblecut.local import segment
+from scribblecut.core.shapes import Stroke
+from scribblecut.local.segment import segment
 
 _SIDE = 160
 
 
-def warm_up(device: str) -> None:
-    """Solve small images of each kind, and a photograph, with each method of this device."""
+def warm_up(device: str, methods: Iterable[str]) -> None:
+    """Solve small images of each kind, and a photograph, with each method that needs no model."""
     ramp = np.linspace(0, 1, _SIDE * _SIDE * 3, dtype=np.float32).reshape(_SIDE, _SIDE, 3)
     eight_bit = (ramp * 255).astype(np.uint8)
     file = io.BytesIO()
     Image.fromarray(eight_bit).save(file, "JPEG")
     images = (eight_bit, (ramp * 65535).astype(np.uint16), ramp, file.getvalue())
     strokes = [Stroke(n, ((20, 40 * n), (140, 40 * n)), 5) for n in (1, 2, 3)]
-    prompts = ({"strokes": strokes}, {"strokes": strokes[:1]}, {"box": (40, 40, 120, 120)})
-    for name, method in METHODS.items():
-        if not method.extra and (device == "cpu" or method.runs_on_gpu):
-            for image in images:
-                segment.run(build_request(image, strokes=strokes[:2], method=name, device=device))
-            for prompt in prompts:
-                segment.run(build_request(eight_bit, method=name, device=device, **prompt))
-            extras: dict[str, Any] = {
-                spec.name: True for spec in fields(method.parameters) if spec.default is False
-            }
-            segment.run(
-                build_request(sample.IMAGE, sample.STROKES, method=name, device=device, **extras)
-            )
+    for name in methods:
+        if METHODS[name].setting:
+            continue
+        solve = partial(segment, method=name, device=device)
+        for image in images:
+            solve(image, strokes=strokes[:2])
+        solve(eight_bit, strokes=strokes)
+        solve(eight_bit, strokes=strokes[:1])
+        solve(eight_bit, box=(40, 40, 120, 120))
+        switches = (spec.name for spec in fields(METHODS[name].parameters) if spec.default is False)
+        all_on: dict[str, Any] = dict.fromkeys(switches, True)
+        solve(sample.IMAGE, sample.STROKES, **all_on)
 
 
-def warm_up_learned(device: str) -> None:
-    """Fetch and load the models. A worker that cannot must not offer the method."""
-    segment.run(build_request(sample.IMAGE, sample.STROKES, method="learned", device=device))
+def load_models(device: str, methods: Iterable[str]) -> None:
+    """Fetch and load them now, since a worker that cannot must not offer their method."""
+    for name in methods:
+        if METHODS[name].setting:
+            segment(sample.IMAGE, sample.STROKES, method=name, device=device)

@@ -144,5 +144,5 @@ class BatchService(Servicer, BatchServiceServicer):
         self, request: pb.DeleteBatchRequest, context: Context
     ) -> pb.DeleteBatchResponse:
         async with self._caller_ledger(context) as ledger:
-            await ledger.run("drop", kind="batch", id=request.batch_id)
+            await ledger.run("drop", type="batch", id=request.batch_id)
             return pb.DeleteBatchResponse()

@@ -27,7 +27,7 @@ _MOST_RECENT = 10_000
 
 
 class Metrics:
-    """Every known series is exported from the start."""
+    """Counts and times calls. Every known series starts at zero, so that rates work at once."""
 
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()

@@ -21,7 +21,9 @@ from scribblecut_gateway.state.caller_ledger import CallerLedger
 from scribblecut_gateway.state.sessions import HeldSession
 from scribblecut_gateway.state.store import Store
 
-_NEARLY = 0.95  # of a deadline. A client that gives up at its own looks like one that cancels.
+# A client whose deadline passes looks like one that cancels. So a call that is cancelled after this
+# share of its deadline is counted as late.
+_NEARLY = 0.95
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ class Calls:
     def caller_ledger(
         self, headers: Iterable[tuple[str, Any]] | None, seconds: float | None, caller: str = ""
     ) -> CallerLedger:
-        """That of the key in the headers, unless a `caller` who needs none is named.
+        """The ledger of the key in the headers, or of a named `caller` who needs no key.
 
         The call's task takes its request id from them too, or a new one.
         """

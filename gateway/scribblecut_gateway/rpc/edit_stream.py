@@ -5,31 +5,34 @@ import contextlib
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from time import perf_counter
 
 from scribblecut import errors, wire
+from scribblecut.core.history import Change, History, Undo
 from scribblecut.errors import ScribblecutError
 from scribblecut.formats.requests import check_request, check_settings
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.wire.statuses import encode_error
 from scribblecut_gateway.state.jobs import QUICK_BYTES, in_background, plan_for
-from scribblecut_gateway.state.sessions import Change, HeldSession
+from scribblecut_gateway.state.sessions import HeldSession
 
 Send = Callable[[pb.EditResponse, list[float]], Awaitable[None]]  # and how long each edit took
 
-_MOST_WAITING = 64  # edits, and
-_MOST_WAITING_BYTES = 2**20  # their bytes, from which the stream is not read until some are done
-_LAST_NUMBER = 2**31 - 1
-# These are an edit's own fault. Of edits solved together, each is then tried alone.
+# With this many edits or bytes waiting, the stream is not read until some are answered.
+_MOST_WAITING, _MOST_WAITING_BYTES = 64, 2**20
+# These are an edit's own fault. So of edits that were solved together, each is then tried alone.
 _REFUSALS = (errors.InvalidPromptError, errors.LimitExceededError)
 
 
 @dataclass
-class _Waiting:
-    edit: pb.EditRequest
-    error: ScribblecutError | None = None
+class _Arrival:
+    """What is known of a waiting edit: when it came, its bytes, and why it is not merged."""
+
+    time: float
+    size: int
+    error: ScribblecutError | None
     alone: bool = False
-    since: float = 0.0
 
     @property
     def merges(self) -> bool:
@@ -38,10 +41,11 @@ class _Waiting:
 
 class EditStream:
     def __init__(self, session: HeldSession, last_edit: int, send: Send) -> None:
-        self._session, self._last_edit, self._send = session, last_edit, send
-        request = wire.decode_request(session.settings)
-        self._plan = plan_for(request, check_settings(request), as_runs=True)
-        self._waiting: list[_Waiting] = []
+        self._session, self._send = session, send
+        self._settings = wire.decode_request(session.settings)
+        self._plan = plan_for(self._settings, check_settings(self._settings), as_runs=True)
+        self._history = History[pb.Prompts](last_edit)
+        self._arrivals: dict[int, _Arrival] = {}  # by the numbers of the history's waiting edits
         self._arrived, self._room = asyncio.Event(), asyncio.Event()
         self._ending = False
 
@@ -52,8 +56,8 @@ class EditStream:
         stopped.add_done_callback(lambda _: reading.cancel())
         reading.add_done_callback(lambda _: self._arrived.set())
         try:
-            while self._waiting or not reading.done():
-                await (self._answer() if self._waiting else self._idle())
+            while self._arrivals or not reading.done():
+                await (self._answer() if self._arrivals else self._idle())
         finally:
             stopped.cancel()
         if reading.cancelled():
@@ -64,7 +68,7 @@ class EditStream:
 
     def unanswered(self) -> list[float]:
         """How long each edit that is left has waited."""
-        return [perf_counter() - waiting.since for waiting in self._waiting]
+        return [perf_counter() - arrival.time for arrival in self._arrivals.values()]
 
     async def _idle(self) -> None:
         self._arrived.clear()
@@ -73,7 +77,7 @@ class EditStream:
                 await self._arrived.wait()
         except TimeoutError:
             with contextlib.suppress(errors.ServiceUnavailableError):
-                await self._session.settle()
+                await self._session.stop_job()
 
     async def _read(self, requests: AsyncIterator[pb.EditRequest]) -> None:
         async for edit in requests:
@@ -84,25 +88,21 @@ class EditStream:
                 raise errors.InvalidParameterError(
                     "after the first message, send `add`, `undo` or `end`"
                 )
-            if not self._last_edit < (number := edit.number or self._last_edit + 1) <= _LAST_NUMBER:
-                raise errors.InvalidParameterError(
-                    f"an edit's number is {number}; give one above the last, {self._last_edit}"
-                )
-            self._last_edit = edit.number = number
-            since = perf_counter()
-            self._waiting.append(_Waiting(edit, await self._objection(edit), since=since))
+            arrival = _Arrival(perf_counter(), edit.ByteSize(), await self._find_error(edit))
+            number = self._history.record(edit.add if edit.HasField("add") else Undo(), edit.number)
+            self._arrivals[number] = arrival
             self._arrived.set()
             while self._is_full():
                 self._room.clear()
                 await self._room.wait()
 
     def _is_full(self) -> bool:
-        size = sum(waiting.edit.ByteSize() for waiting in self._waiting)
-        return len(self._waiting) >= _MOST_WAITING or size >= _MOST_WAITING_BYTES
+        size = sum(arrival.size for arrival in self._arrivals.values())
+        return len(self._arrivals) >= _MOST_WAITING or size >= _MOST_WAITING_BYTES
 
-    async def _objection(self, edit: pb.EditRequest) -> ScribblecutError | None:
+    async def _find_error(self, edit: pb.EditRequest) -> ScribblecutError | None:
         def check() -> None:
-            check_request(wire.decode_edit(self._session.settings, edit.add, headers_only=True))
+            check_request(self._settings.for_edit(wire.read_prompts(edit.add, headers_only=True)))
 
         try:
             if edit.add.HasField("scribbles") or edit.ByteSize() > QUICK_BYTES:
@@ -113,53 +113,57 @@ class EditStream:
             return error
         return None
 
-    def _mergeable(self) -> list[pb.EditRequest]:
-        """The edits at the head of the line that one reply may cover."""
-        count = next((n for n, w in enumerate(self._waiting) if not w.merges), len(self._waiting))
-        return [waiting.edit for waiting in self._waiting[: max(count, 1)]]
+    def _mergeable(self) -> list[int]:
+        """The numbers of the first waiting edits, as many as one reply may cover."""
+        numbers = list(takewhile(lambda number: self._arrivals[number].merges, self._arrivals))
+        return numbers or [next(iter(self._arrivals))]
 
     async def _answer(self) -> None:
-        edits, result, error = self._mergeable(), None, self._waiting[0].error
+        numbers = self._mergeable()
+        result, error = None, self._arrivals[numbers[0]].error
         try:
-            result = None if error else await self._apply(edits)
+            result = None if error else await self._apply(numbers)
         except ScribblecutError as failure:
-            # This ends the stream if the session has gone, or Redis has, or its edits took effect
-            # unseen. A resume then finds out where it stands.
-            if await self._session.settle() >= edits[0].number:
+            # The edits may have taken effect although the reply was lost, and the session or Redis
+            # may have gone. Each of those ends the stream, and resuming shows how things stand.
+            if await self._session.stop_job() >= numbers[0]:
                 raise errors.GatewayGoneError("a reply was lost; resume the session") from None
             error = failure
-        if isinstance(error, _REFUSALS) and len(edits) > 1:
-            for waiting in self._waiting[: len(edits)]:
-                waiting.alone = True
+        if isinstance(error, _REFUSALS) and len(numbers) > 1:
+            for number in numbers:
+                self._arrivals[number].alone = True
             return
-        waits = self.unanswered()[: len(edits)]
-        del self._waiting[: len(edits)]
+        answered = [self._arrivals.pop(number) for number in self._history.answered(numbers[-1])]
         self._room.set()
         await self._send(
             pb.EditResponse(
                 session_id=self._session.id,
-                first_edit=edits[0].number,
-                last_edit=edits[-1].number,
+                first_edit=numbers[0],
+                last_edit=numbers[-1],
                 result=result,
                 error=encode_error(error) if error else None,
             ),
-            waits,
+            [perf_counter() - arrival.time for arrival in answered],
         )
 
-    async def _apply(self, edits: list[pb.EditRequest]) -> pb.SegmentResponse | None:
-        """`edits` grows by those that come while its job still waits for a worker."""
-        change = await self._session.change_for(edits)
+    async def _change(self, last_edit: int) -> Change[pb.Prompts]:
+        steps = await self._session.read_top_steps(self._history.count_undos(last_edit))
+        return self._history.change(last_edit, steps)
+
+    async def _apply(self, numbers: list[int]) -> pb.SegmentResponse | None:
+        """`numbers` grows by the edits that come while their job still waits for a worker."""
+        change = await self._change(numbers[-1])
         while change.additions:
             try:
-                return await self._solve(change, edits)
+                return await self._solve(change, numbers)
             except _REFUSALS:
-                if len(edits) > 1 or edits[0].HasField("add"):
+                if len(numbers) > 1 or not self._history.count_undos(numbers[0]):
                     raise
-                # An undo has laid bare an addition that passed only together with a later one.
+                # What the undo left was valid only together with what it took, so it goes too.
                 change.additions.pop()
         return await self._session.undo(change)
 
-    async def _solve(self, change: Change, edits: list[pb.EditRequest]) -> pb.SegmentResponse:
+    async def _solve(self, change: Change[pb.Prompts], numbers: list[int]) -> pb.SegmentResponse:
         session, ledger, job_id = self._session, self._session.ledger, secrets.token_hex(16)
         with ledger.watching(job_id) as notices:
             result = None
@@ -167,7 +171,7 @@ class EditStream:
                 await session.submit(job_id, change, self._plan)
                 result = asyncio.create_task(ledger.result_of(job_id, notices))
                 result.add_done_callback(lambda _: self._arrived.set())
-                await self._absorb(job_id, edits, result)
+                await self._merge_later_edits(job_id, numbers, result)
                 return await result
             except asyncio.CancelledError:
                 in_background(ledger, "cancel", id=job_id)
@@ -176,20 +180,18 @@ class EditStream:
                 if result:
                     result.cancel()
 
-    async def _absorb(
-        self, job_id: str, edits: list[pb.EditRequest], result: asyncio.Task[pb.SegmentResponse]
+    async def _merge_later_edits(
+        self, job_id: str, numbers: list[int], result: asyncio.Task[pb.SegmentResponse]
     ) -> None:
         while not result.done():
-            if len(more := self._mergeable()) == len(edits):
+            if len(more := self._mergeable()) == len(numbers):
                 self._arrived.clear()
                 await self._arrived.wait()
                 continue
-            change = await self._session.change_for(more)
+            change = await self._change(more[-1])
             try:
-                if not (
-                    change.additions and await self._session.absorb(job_id, change, self._plan)
-                ):
+                if not (change.additions and await self._session.amend(job_id, change, self._plan)):
                     return
             except errors.LimitExceededError:
                 return
-            edits[:] = more
+            numbers[:] = more

@@ -55,7 +55,7 @@ def _key_in(scheme: str, credentials: str) -> str:
 
 
 class ApiKeys:
-    """Only digests are kept. With no keys, everyone is one caller."""
+    """The keys that may call, kept only as digests. With none, everyone is one caller."""
 
     def __init__(self, settings: Settings) -> None:
         keys = []

@@ -20,7 +20,7 @@ class Readiness:
     def __init__(self, store: Store) -> None:
         self.health = health.aio.HealthServicer()
         self._store = store
-        self._obstacle: str | None = None
+        self._problem: str | None = None
         self._stopping = False
 
     async def refresh(self) -> str | None:
@@ -30,18 +30,16 @@ class Readiness:
         try:
             status = await asyncio.wait_for(self._store.read_status(), _ANSWER_SECONDS)
         except (RedisError, OSError) as error:
-            if self._obstacle != _NO_REDIS:
+            if self._problem != _NO_REDIS:
                 _log.warning("%s: %s", _NO_REDIS, error)
-            self._obstacle = _NO_REDIS
+            self._problem = _NO_REDIS
         else:
             alive = any(pool.workers for pool in status.devices.values())
-            self._obstacle = self._store.quotas.problem or (None if alive else "no worker is alive")
+            self._problem = self._store.quotas.problem or (None if alive else "no worker is alive")
         statuses = health_pb2.HealthCheckResponse
         for name in ("", SERVICE_NAME):
-            await self.health.set(
-                name, statuses.NOT_SERVING if self._obstacle else statuses.SERVING
-            )
-        return self._obstacle
+            await self.health.set(name, statuses.NOT_SERVING if self._problem else statuses.SERVING)
+        return self._problem
 
     async def watch(self) -> None:
         while True:

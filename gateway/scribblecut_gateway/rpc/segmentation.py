@@ -5,6 +5,7 @@ from typing import Any
 
 from redis import RedisError
 
+from scribblecut import wire
 from scribblecut.errors import ServiceUnavailableError
 from scribblecut.jobs.routing import CLASSES
 from scribblecut.jobs.status import ServiceStatus
@@ -22,7 +23,9 @@ def _status_reply(status: ServiceStatus) -> pb.GetStatusResponse:
     for device, pool in sorted(status.devices.items()):
         named: Any = f"DEVICE_{device.upper()}"
         for name, worker in sorted(pool.workers.items()):
-            reply.workers.add(name=name, device=named, busy=worker.busy, learned=worker.learned)
+            methods = list(map(wire.method_number, worker.methods))
+            entry = reply.workers.add(name=name, device=named, optional_methods=methods)
+            entry.busy, entry.learned = worker.busy, pb.METHOD_LEARNED in methods
         for kind in CLASSES:
             queue = pool.queues[kind]
             waiting = pool.items_left if kind == "items" else queue.waiting
@@ -89,7 +92,7 @@ class SegmentationService(Servicer, SegmentationServiceServicer):
         self, request: pb.DeleteJobRequest, context: Context
     ) -> pb.DeleteJobResponse:
         async with self._caller_ledger(context) as ledger:
-            await ledger.run("drop", kind="job", id=request.job_id)
+            await ledger.run("drop", type="job", id=request.job_id)
             return pb.DeleteJobResponse()
 
     async def GetStatus(

@@ -14,7 +14,7 @@ from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.wire.statuses import decode_error, encode_error
 from scribblecut_gateway.state.store import Store
 
-_PATIENCE_SECONDS = 30.0  # with an absent Redis, for a call that has no deadline
+_PATIENCE_SECONDS = 30.0  # how long a call with no deadline waits for Redis to come back
 _POLL_SECONDS = 1.0
 _TRIAL_BYTES = 2**18  # More than this is not sent to Redis until there is room for it.
 _LONGEST_ID = 128
@@ -24,7 +24,7 @@ _ENDED = (pb.JOB_STATE_SUCCEEDED, pb.JOB_STATE_FAILED, pb.JOB_STATE_CANCELLED)
 
 @dataclass(frozen=True)
 class CallerLedger:
-    """`deadline_seconds` is the time that the call had left when it came."""
+    """The ledger for one call. `deadline_seconds` is the time that it had left when it came."""
 
     store: Store
     caller: str
@@ -54,7 +54,7 @@ class CallerLedger:
         size = sum(map(len, staged.values()))
         arguments |= {"bytes": size + reserve, "limits": self.store.quotas.limits(size + reserve)}
         arguments["trace"] = request_ids.REQUEST_ID.get()
-        if size > _TRIAL_BYTES and operation != "absorb_edit":
+        if size > _TRIAL_BYTES and operation != "amend_edit":
             await self.run(operation, trial=True, **arguments)
         return await self.run(operation, staged, **arguments)
 

@@ -14,6 +14,7 @@ from scribblecut.core.request import Request
 from scribblecut.errors import InvalidParameterError, ScribblecutError
 from scribblecut.formats.mask_formats import check_formats
 from scribblecut.formats.requests import check_request
+from scribblecut.jobs.kinds import JobKind
 from scribblecut.jobs.ledger import milliseconds
 from scribblecut.jobs.routing import choose_route
 from scribblecut.v1 import segmentation_pb2 as pb
@@ -22,7 +23,7 @@ from scribblecut_gateway.state.caller_ledger import CallerLedger
 _UNCOLLECTED_SECONDS = 60  # for the outcome of a call whose gateway has died
 QUICK_BYTES = 2048  # Strokes of up to this size are checked without a thread.
 _SMALL_BYTES = 2**15
-_HINT_SECONDS = 3
+_PREPARE_SECONDS = 3  # If no worker is free that soon, the first call will do the work.
 _LONGEST_KEY = 256
 _LONGEST_DEADLINE_SECONDS = 365 * 24 * 3600
 _CLEAN_UPS: set[asyncio.Task[None]] = set()
@@ -84,6 +85,7 @@ async def _accept(
         await ledger.admit(
             "accept",
             {"request": stored},
+            kind=JobKind.SOLVE,
             image=message.image.handle or None,
             deadline=seconds and milliseconds(min(seconds, _LONGEST_DEADLINE_SECONDS)),
             **plan.for_call() | arguments,
@@ -94,14 +96,14 @@ async def segment(ledger: CallerLedger, message: pb.SegmentRequest) -> pb.Segmen
     """Have a worker answer a request. The job is deleted afterwards, or on cancellation."""
     job_id = secrets.token_hex(16)
     with ledger.watching(job_id) as notices, contextlib.ExitStack() as afterwards:
-        afterwards.callback(in_background, ledger, "drop", kind="job", id=job_id)
+        afterwards.callback(in_background, ledger, "drop", type="job", id=job_id)
         try:
             await _accept(ledger, message, ledger.deadline_seconds, id=job_id)
         except ScribblecutError:
             afterwards.pop_all()
             raise
         result = await ledger.result_of(job_id, notices)
-        if result.ByteSize() <= _SMALL_BYTES:  # A larger one is worth a call of its own.
+        if result.ByteSize() <= _SMALL_BYTES:  # A larger one is freed at once instead.
             afterwards.pop_all()
             ledger.forget(job_id)
         return result
@@ -113,16 +115,17 @@ async def prepare(
     method: pb.Method.ValueType,
     device: pb.Device.ValueType = pb.DEVICE_AUTO,
 ) -> None:
-    """Have a worker start on an image, if the method has slow work to do. It is only a hint."""
+    """Have a worker start to encode an image, if its method does that. No answer depends on it."""
     message = pb.SegmentRequest(image=pb.Image(handle=handle), method=method, device=device)
     name = wire.enum_word(message, "method")
-    if name not in METHODS or not METHODS[name].extra:
+    if name not in METHODS or not METHODS[name].encodes_ahead:
         return
     plan = Plan(choose_route(name, wire.enum_word(message, "device")), 0)
-    hint = plan.for_call() | {"retention": 0, "hint": True, "deadline": milliseconds(_HINT_SECONDS)}
-    stored = {"request": message.SerializeToString()}
+    job = plan.for_call()
+    job.update(kind=JobKind.PREPARE, id=secrets.token_hex(16), image=handle)
+    job.update(retention=0, deadline=milliseconds(_PREPARE_SECONDS))
     with contextlib.suppress(ScribblecutError):
-        await ledger.admit("accept", stored, id=secrets.token_hex(16), image=handle, **hint)
+        await ledger.admit("accept", {"request": message.SerializeToString()}, **job)
 
 
 def _fingerprint(message: pb.SegmentRequest) -> str:

@@ -1,12 +1,13 @@
-"""A stream's hold on a session in the ledger, and what edits do to the session."""
+"""A session in the ledger, as the one stream that may change it sees it."""
 
 import asyncio
+import copy
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 from scribblecut import wire
+from scribblecut.core.history import Change
 from scribblecut.errors import InvalidParameterError, InvalidPromptError
 from scribblecut.formats.requests import check_settings
 from scribblecut.jobs.ledger import milliseconds
@@ -16,14 +17,7 @@ from scribblecut_gateway.state.caller_ledger import CallerLedger
 from scribblecut_gateway.state.jobs import Plan, in_background, prepare
 from scribblecut_gateway.state.uploads import store_image
 
-
-@dataclass(frozen=True)
-class Change:
-    """What some edits come to: steps to take off the session, and then additions to solve."""
-
-    undone: int
-    additions: list[pb.Prompts]
-    covers: int
+type _Change = Change[pb.Prompts]
 
 
 def _answer_in(step: bytes | None) -> pb.SegmentResponse | None:
@@ -63,7 +57,7 @@ class HeldSession:
     async def _start(self, start: pb.SegmentRequest) -> None:
         start.method = self.ledger.method(start.method)
         request = await asyncio.to_thread(wire.decode_request, start, headers_only=True)
-        if request.scribbles is not None or request.strokes or request.box is not None:
+        if not request.prompts.is_empty:
             raise InvalidPromptError("`start` has prompts; send them in an `add` after it")
         if start.exports.formats:
             raise InvalidParameterError("a session returns no files; convert its labels")
@@ -73,7 +67,7 @@ class HeldSession:
             handle = start.image.handle or (await store_image(self.ledger, start.image)).name
         self.settings = pb.SegmentRequest(
             image=pb.Image(handle=handle),
-            prompts=pb.Prompts(background=request.background),
+            prompts=pb.Prompts(background=request.prompts.background),
             method=start.method,
             device=start.device,
             parameters=start.parameters,
@@ -87,41 +81,37 @@ class HeldSession:
             if not start.image.handle:  # The image is the session's own, and goes with it.
                 in_background(self.ledger, "delete_image", id=handle)
 
-    async def change_for(self, edits: Sequence[pb.EditRequest]) -> Change:
-        """An undo takes back one addition, even if that was solved together with others."""
-        undone, additions = 0, []
-        for edit in edits:
-            if edit.HasField("add"):
-                additions.append(edit.add)
-            elif additions:
-                additions.pop()
-            elif step := (await self._run("read_step", depth=undone))[0]:
-                undone, additions = undone + 1, StoredStep.FromString(step).additions[:-1]
-        return Change(undone, additions, edits[-1].number)
+    async def read_top_steps(self, count: int) -> list[Sequence[pb.Prompts]]:
+        """Up to `count` steps from the top down, each as its additions but the last."""
+        steps: list[Sequence[pb.Prompts]] = []
+        while len(steps) < count and (step := (await self._run("read_step", depth=len(steps)))[0]):
+            # Copied, since a part of a message would keep all of it in memory.
+            steps.append(list(map(copy.copy, StoredStep.FromString(step).additions[:-1])))
+        return steps
 
-    async def undo(self, change: Change) -> pb.SegmentResponse | None:
+    async def undo(self, change: _Change) -> pb.SegmentResponse | None:
         """Make a change that has no additions, and return the stored answer."""
-        (step,) = await self._run("undo_steps", undone=change.undone, covers=change.covers)
+        (step,) = await self._run("undo_steps", undone=change.undone, covers=change.last_edit)
         return _answer_in(step)
 
-    async def submit(self, job_id: str, change: Change, plan: Plan) -> None:
+    async def submit(self, job_id: str, change: _Change, plan: Plan) -> None:
         await self._admit("accept_edit", job_id, change, plan)
 
-    async def absorb(self, job_id: str, change: Change, plan: Plan) -> bool:
+    async def amend(self, job_id: str, change: _Change, plan: Plan) -> bool:
         """Put another change in the place of a job's, unless a worker has started on that."""
-        return bool((await self._admit("absorb_edit", job_id, change, plan))[0])
+        return bool((await self._admit("amend_edit", job_id, change, plan))[0])
 
-    async def settle(self) -> int:
+    async def stop_job(self) -> int:
         """Stop any job, keep the session from expiring, and return its last edit's number."""
-        return int((await self._run("settle_session"))[0])
+        return int((await self._run("stop_session_job"))[0])
 
     async def end(self) -> None:
         await self._run("end_session")
 
-    async def _admit(self, operation: str, job_id: str, change: Change, plan: Plan) -> list[Any]:
+    async def _admit(self, operation: str, job_id: str, change: _Change, plan: Plan) -> list[Any]:
         edits = StoredEdits(settings=self.settings, additions=change.additions)
         staged: Mapping[str, bytes] = {"request": edits.SerializeToString()}
-        where: dict[str, Any] = {"id": job_id, "undone": change.undone, "covers": change.covers}
+        where: dict[str, Any] = {"id": job_id, "undone": change.undone, "covers": change.last_edit}
         return await self.ledger.admit(operation, staged, **where, **plan.for_call(), **self._hold)
 
     async def _run(self, operation: str, **arguments: Any) -> list[Any]:

@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 
 class Store:
-    """`listen` and `reap_for_ever` must run beside the calls."""
+    """A gateway's one connection to Redis. Run `listen` and `reap_for_ever` beside the calls."""
 
     def __init__(self, settings: Settings, policy: Policy | None = None) -> None:
         self.settings, self.policy, self.quotas = settings, policy or Policy(), Quotas(settings)
@@ -122,7 +122,7 @@ class Store:
             {},
             0,
             answered=answered,
-            devices=POOLS,
+            pools=POOLS,
             longest_resend=milliseconds(self.policy.longest_resend_seconds),
             worker_wait=milliseconds(self.policy.worker_wait_seconds),
             max_attempts=self.policy.max_attempts,
@@ -130,7 +130,7 @@ class Store:
         return [job_id.decode() for job_id in sent]
 
     async def reap_for_ever(self) -> None:
-        """Every gateway does this; the ledger makes that safe."""
+        """Reap four times a second. Every gateway may, since the script is atomic."""
         while True:
             with contextlib.suppress(ServiceUnavailableError, OverloadedError):
                 for job_id in await self.reap():

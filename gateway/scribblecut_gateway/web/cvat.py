@@ -12,9 +12,10 @@ from starlette.routing import Route
 
 from scribblecut import errors, wire
 from scribblecut.core.image_handle import ImageHandle
-from scribblecut.core.prompts import Box, as_box
+from scribblecut.core.prompts import Prompts
 from scribblecut.core.request import Request
 from scribblecut.core.run_lengths import encode_run_lengths
+from scribblecut.core.shapes import Box, as_box
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.wire.rasters import read_raster
 from scribblecut_gateway.rpc.calls import Calls
@@ -36,14 +37,14 @@ class Invocation(BaseModel):
     obj_bbox: Annotated[_Points, Field(max_length=2 * MOST_BOXES)] | None = None
 
     def boxes(self) -> list[Box]:
-        """From pairs of opposite corners, in any order. A slip that has no area is no box."""
+        """The boxes, from pairs of opposite corners. One with no area was drawn by mistake."""
         if len(corners := self.obj_bbox or []) % 2:
             raise errors.InvalidPromptError("obj_bbox has an odd number of corners; give pairs")
         pairs = np.sort(np.reshape(corners, (-1, 2, 2)), axis=1)
         return [as_box(pair.ravel().tolist()) for pair in pairs if (pair[0] < pair[1]).all()]
 
     def requests(self, image: ImageHandle) -> list[Request]:
-        """One for each box. Of several, each takes only the positive clicks within it."""
+        """A request for each box. Of several, each takes only the positive clicks within it."""
         boxes, requests = self.boxes(), []
         for box in (*boxes,) or (None,):
             inside = self.pos_points or []
@@ -53,7 +54,8 @@ class Invocation(BaseModel):
             clicks += [(_BACKGROUND, point) for point in self.neg_points or []]
             strokes = tuple(click_strokes(clicks, image.size))
             if strokes or box:
-                requests.append(Request(image, None, strokes, box, _OBJECT, _BACKGROUND))
+                prompts = Prompts(None, strokes, box, box_label=_OBJECT, background=_BACKGROUND)
+                requests.append(Request(image, prompts))
         return requests
 
     def file(self) -> bytes:
@@ -82,7 +84,7 @@ def _shapes(_: tuple[int, int], responses: list[pb.SegmentResponse]) -> dict[str
 
 
 def _dense(size: tuple[int, int], responses: list[pb.SegmentResponse]) -> Response:
-    """Written as an array of characters: `json` would take a quarter of a second for 1080p."""
+    """The reply for older CVATs. It is built by NumPy: `json` takes a quarter second for 1080p."""
     mask = np.zeros(size[::-1], np.bool_)
     for response in responses:
         mask |= _mask_in(response)
@@ -97,7 +99,7 @@ class Interactor:
         self._reply = _dense if calls.store.settings.cvat_reply == "mask" else _shapes
 
     def routes(self, port: int) -> list[Route]:
-        """For CVAT's own port, where nobody has a key."""
+        """The routes of CVAT's own port, where nobody has a key."""
         descriptor, router = _descriptor(port), Router(self._calls, caller="cvat")
 
         async def list_functions(_: Exchange) -> Any:

@@ -25,7 +25,7 @@ def _family(kind: Any, name: str, meaning: str, labels: str, values: dict[Any, A
 
 
 class LedgerCollector(Collector):
-    """Every gateway exports the same values, and none while Redis is away."""
+    """Exports the ledger's counts: the same on every gateway, and none while Redis is away."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -71,7 +71,7 @@ class LedgerCollector(Collector):
 
 
 def targets(status: ServiceStatus) -> list[dict[str, Any]]:
-    """In the form of Prometheus's HTTP service discovery."""
+    """The workers' addresses, in the form of Prometheus's HTTP service discovery."""
     pools = status.devices.values()
     addresses = {worker.address for pool in pools for worker in pool.workers.values()}
     return [{"targets": sorted(addresses - {""})}]

@@ -92,16 +92,16 @@ class Playground:
     async def _options(self, _: Exchange) -> Any:
         store = self._calls.store
         pools = store.status.devices.values() if store.status else ()
-        has_extra = any(worker.learned for pool in pools for worker in pool.workers.values())
+        offered = {name for pool in pools for w in pool.workers.values() for name in w.methods}
         methods = [
             {
                 "name": name,
                 "corrects": method.corrects,
-                "encodes": bool(method.extra),
+                "encodes": method.encodes_ahead,
                 "confidence": "confidence" in method.names,
             }
             for name, method in METHODS.items()
-            if has_extra or not method.extra
+            if name in offered or not method.packages
         ]
         return {
             "methods": methods,

@@ -50,7 +50,7 @@ class WebServer(uvicorn.Server):
 
 
 def _tls_options(settings: Settings) -> dict[str, Any]:
-    """Those of the gRPC port, since the same keys and images cross this one."""
+    """Use the gRPC port's TLS files, since the same keys and images cross this port."""
     files = {
         "ssl_certfile": settings.tls_cert,
         "ssl_keyfile": settings.tls_key,
@@ -62,8 +62,8 @@ def _tls_options(settings: Settings) -> dict[str, Any]:
 
 def http_server(calls: Calls, readiness: Readiness) -> WebServer:
     async def readyz(_: Request) -> Response:
-        obstacle = await readiness.refresh()
-        return PlainTextResponse(f"{obstacle or 'ready'}\n", 503 if obstacle else 200)
+        problem = await readiness.refresh()
+        return PlainTextResponse(f"{problem or 'ready'}\n", 503 if problem else 200)
 
     async def export(_: Request) -> Response:
         await readiness.refresh()
@@ -74,7 +74,7 @@ def http_server(calls: Calls, readiness: Readiness) -> WebServer:
         return PlainTextResponse("alive\n")
 
     async def list_workers(_: Request) -> Response:
-        """With an error, Prometheus keeps the targets that it has."""
+        """Answer with an error while Redis is away, so that Prometheus keeps its targets."""
         await readiness.refresh()
         status = calls.store.status
         return JSONResponse(targets(status)) if status else Response(status_code=503)

@@ -10,7 +10,7 @@ from scribblecut.core.methods.expansion import ALPHA_EXPANSION
 from scribblecut.core.methods.learned import LEARNED
 from scribblecut.core.methods.mean_shift import MEAN_SHIFT
 from scribblecut.core.methods.potts import CHAMBOLLE, LELLMANN
-from scribblecut.errors import InvalidParameterError, LimitExceededError
+from scribblecut.errors import InvalidParameterError, LimitExceededError, MethodUnavailableError
 
 DEVICES = ("auto", "cpu", "gpu")
 METHODS = {
@@ -21,7 +21,7 @@ METHODS = {
     "mean-shift": MEAN_SHIFT,
     "learned": LEARNED,
 }
-BUILT_IN = [name for name, method in METHODS.items() if not method.extra]
+BUILT_IN = [name for name, method in METHODS.items() if not method.setting]  # need no download
 
 
 def check_method(method: str, device: str, given: Mapping[str, object]) -> Parameters:
@@ -42,6 +42,14 @@ def check_method(method: str, device: str, given: Mapping[str, object]) -> Param
                 f"{method} has no parameter {name!r}{hint}; it has {', '.join(names)}{elsewhere}"
             )
     return METHODS[method].parameters(**given)
+
+
+def check_installed(method: str) -> None:
+    """Refuse a method whose packages this Python lacks."""
+    if missing := METHODS[method].missing_packages():
+        raise MethodUnavailableError(
+            f"the method {method} needs {', '.join(missing)}; install {METHODS[method].install}"
+        )
 
 
 def _working_bytes(spec: Method, width: int, height: int, labels: int) -> int:

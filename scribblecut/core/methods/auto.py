@@ -13,4 +13,10 @@ class AutoParameters(Parameters):
     confidence: bool = parameter(False, 0, 1, "Also return how sure each pixel's label is.")
 
 
-AUTO = Method(AutoParameters, True, 24, 0, corrects=True)
+AUTO = Method(
+    parameters=AutoParameters,
+    solver="evidence.auto",
+    runs_on_gpu=True,
+    bytes_per_pixel=24,
+    corrects=True,
+)

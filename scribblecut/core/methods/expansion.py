@@ -23,4 +23,12 @@ class ExpansionParameters(PottsParameters):
 
 
 # The worst case: besides the planes, a graph of every pixel, at 48 bytes a node and 32 an arc.
-ALPHA_EXPANSION = Method(ExpansionParameters, False, 430, 22)
+ALPHA_EXPANSION = Method(
+    parameters=ExpansionParameters,
+    solver="potts.expansion",
+    runs_on_gpu=False,
+    bytes_per_pixel=430,
+    bytes_per_pixel_and_label=22,
+    packages=("maxflow",),
+    install="PyMaxflow",
+)

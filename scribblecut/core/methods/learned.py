@@ -13,4 +13,14 @@ class LearnedParameters(AutoParameters):
     )
 
 
-LEARNED = Method(LearnedParameters, True, 24, 0, corrects=True, extra="learned")
+LEARNED = Method(
+    parameters=LearnedParameters,
+    solver="evidence.learned",
+    runs_on_gpu=True,
+    bytes_per_pixel=24,
+    corrects=True,
+    packages=("torch", "transformers", "onnx", "onnxruntime"),
+    install="scribblecut[learned]",
+    setting="learned",
+    stand_in="auto",
+)

@@ -40,4 +40,6 @@ class MeanShiftParameters(Parameters):
 
 # A photo takes about 50 bytes a pixel at full size, and 10 once it is reduced. Pure noise takes 165
 # at full size, but no image over 16 megapixels, where the limit could bind, is worked at full size.
-MEAN_SHIFT = Method(MeanShiftParameters, False, 60, 0)
+MEAN_SHIFT = Method(
+    parameters=MeanShiftParameters, solver="mean_shift", runs_on_gpu=False, bytes_per_pixel=60
+)

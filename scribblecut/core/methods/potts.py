@@ -51,5 +51,18 @@ class PrimalDualParameters(PottsParameters):
     confidence: bool = parameter(False, 0, 1, "Also return how sure each pixel's label is.")
 
 
-LELLMANN = Method(PrimalDualParameters, True, 40, 27)
-CHAMBOLLE = Method(PrimalDualParameters, True, 40, 35, 8)
+LELLMANN = Method(
+    parameters=PrimalDualParameters,
+    solver="potts.lellmann",
+    runs_on_gpu=True,
+    bytes_per_pixel=40,
+    bytes_per_pixel_and_label=27,
+)
+CHAMBOLLE = Method(
+    parameters=PrimalDualParameters,
+    solver="potts.chambolle",
+    runs_on_gpu=True,
+    bytes_per_pixel=40,
+    bytes_per_pixel_and_label=35,
+    bytes_per_pixel_and_pair=8,
+)

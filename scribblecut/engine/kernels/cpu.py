@@ -83,7 +83,7 @@ def compile_loop(loop: Callable[..., None], *kernels: Kernel) -> Any:
 
 
 def vector_fills_one_register() -> bool:
-    """For the processor that Numba compiles for, which may not be this one."""
+    """Whether Numba's target has AVX-512. The target need not be this processor."""
     _, name, features = cpu_target.target_context.codegen().magic_tuple()
     return "+avx512f" in features or name == "x86-64-v4"
 

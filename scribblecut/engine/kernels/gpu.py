@@ -39,7 +39,7 @@ def _exp2_by_exp(value: Any) -> Any:
 
 @cache
 def _exp2() -> Any:
-    """`cupy.exp2` would compile to `pow`, which is several times the work."""
+    """`exp2` through `exp`: `cupy.exp2` compiles to `pow`, which is several times the work."""
     return _jit(_exp2_by_exp, device=True)
 
 

@@ -43,7 +43,7 @@ def temper_by_shares(
 
 
 def confidence(problem: Problem, u: Array, chosen: Array) -> Array:
-    """One plane, from 0 to 1."""
+    """A plane of how sure each pixel's chosen label is, from 0 to 1."""
     grid = problem.grid
     support = grid.zeros(1)
     grid.run(weigh_evidence, problem.labels, problem.cost, chosen, support)

@@ -28,7 +28,7 @@ function operations.store_image()
   if refused or args.trial then return refused or {'ok'} end
   local image = create('image', args.id)
   write(image, {pins = 0, idle = args.idle})
-  charge(image, keep('pixels', args.id) + RECORD_BYTES)
+  charge(image, keep_staged('pixels', args.id) + RECORD_BYTES)
   pin(args.id, 0)
   return {'ok'}
 end

@@ -14,7 +14,7 @@ function operations.write_note()
   local refused = refusal('bytes', args.bytes + RECORD_BYTES - (note and note.bytes or 0))
   if refused or args.trial then return refused or {'ok'} end
   note = note or create('note', args.id)
-  charge(note, keep('text', note.id) + RECORD_BYTES)
+  charge(note, keep_staged('text', note.id) + RECORD_BYTES)
   expire(note, args.idle)
   return {'ok'}
 end

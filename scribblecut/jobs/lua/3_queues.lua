@@ -1,42 +1,50 @@
--- A `device` here is a pool, as `routing.py` names them.
---
--- Workers, and the Celery queues that bring them jobs' ids. Each reads four in turn: its own, and
--- its device's for callers who wait, for asynchronous jobs and for batches' items.
+-- Workers, and the Celery queues that bring them jobs' ids. A worker reads its own queue, and one
+-- for each class in each of its pools. `routing.py` explains pools and routes. A job's `device`
+-- field holds its pool.
 
-local RECHECK = 250 -- until a job with no worker, or on a busy worker's own queue, is looked at
-local GAP = 1500 -- between two reapings, from which Redis is taken to have been away
+local RECHECK = 250 -- ms until a job with no worker, or in a busy worker's own queue, is moved
+local GAP = 1500 -- ms between two reapings, after which Redis is taken to have been away
 
 local CLASSES = {'calls', 'jobs', 'items'}
 
-local function count_workers(device)
-  return redis.call('ZCOUNT', key('workers', device), now, '+inf')
+local function count_workers(pool)
+  return redis.call('ZCOUNT', key('workers', pool), now, '+inf')
 end
 
 -- Just after an outage, every worker looks dead and every lease has lapsed.
-local function just_back()
+local function just_after_outage()
   local pulse = redis.call('HMGET', key('pulse'), 'reaped', 'grace')
   return now - (pulse[1] or 0) > GAP or now < tonumber(pulse[2] or 0)
 end
 
--- The first device of a route that has a live worker, and how many; or else its last, and 0.
-local function choose_device(route)
-  local device
+-- The first pool of a route that has a live worker, and how many; or else its last, and 0.
+local function choose_pool(route)
+  local pool
   for name in string.gmatch(route, '%S+') do
-    device = name
-    local workers = count_workers(device)
-    if workers > 0 then return device, workers end
+    pool = name
+    local workers = count_workers(pool)
+    if workers > 0 then return pool, workers end
   end
-  return device, 0
+  return pool, 0
 end
 
--- With no live worker, a job waits if it is asynchronous or one has died lately and may be back.
--- One that asked for the GPU outright does not, nor a `new` one for an extra that no worker has had.
+-- Whether only a worker that was started with the job's method turned on will do.
+local function needs_special_worker(route)
+  return string.find(route, '%+%S*$')
+end
+
+-- Whether a job whose pools have no live worker waits for one, rather than failing.
 local function may_wait(route, class, new)
-  local outright = not string.find(route, 'cpu')
-  if outright and not just_back() then return false end
-  if class ~= 'calls' and not outright and not (new and string.find(route, '+', 1, true)) then return true end
-  for device in string.gmatch(route, '%S+') do
-    if redis.call('EXISTS', key('workers', device)) == 1 then return true end
+  -- GPUs are often absent for good, so a job that insists on one fails at once.
+  local gpu_only = not string.find(route, 'cpu')
+  if gpu_only and not just_after_outage() then return false end
+  -- No caller is held up by an asynchronous job, but a new one should not wait for a method that
+  -- nobody has turned on.
+  local doubtful = gpu_only or (new and needs_special_worker(route))
+  if class ~= 'calls' and not doubtful then return true end
+  -- The rest wait only if a worker has died lately, and so may be back.
+  for pool in string.gmatch(route, '%S+') do
+    if redis.call('EXISTS', key('workers', pool)) == 1 then return true end
   end
   return false
 end
@@ -45,37 +53,47 @@ local function shared_queue(job)
   return key('queue', job.device, job.class)
 end
 
--- The field of an image that names the last worker to prepare it for this job's kind of method.
-local function holder_field(job)
+-- The field of an image that names the last worker to prepare it for this job's method.
+local function last_worker_field(job)
   return 'worker' .. (string.match(job.device, '%+.*') or '')
 end
 
 -- The queue of the worker that has the job's image prepared, unless it is dead or has a backlog.
 local function own_queue(job)
   local worker = job.image and job.class == 'calls'
-    and redis.call('HGET', key('image', job.image), holder_field(job))
+    and redis.call('HGET', key('image', job.image), last_worker_field(job))
   if worker and tonumber(redis.call('ZSCORE', key('workers', job.device), worker) or 0) >= now then
     local queue = key('queue', 'worker', worker)
-    return (job.session or redis.call('LLEN', queue) == 0) and queue
+    return (job.kind == 'edit' or redis.call('LLEN', queue) == 0) and queue
   end
 end
 
--- A task message in Celery's protocol 2. Pushing it here, in the step that queues the job, saves a
--- round trip and a disk sync.
+-- Push the message that Celery's own `apply_async` would, less the sender's names and the base64.
+-- Doing it here, in the step that queues the job, saves a round trip and a disk sync.
+-- `accepted` is a header of our own, for the reaper.
 local function deliver(job, queue, push)
+  local null = cjson.null
+  local no_workflow = {callbacks = null, errbacks = null, chain = null, chord = null}
   redis.call(push, queue, cjson.encode({
-    body = '[[' .. cjson.encode(job.id) .. '], {}, {}]',
+    body = cjson.encode({{job.id}, {}, no_workflow}),
     ['content-type'] = 'application/json',
     ['content-encoding'] = 'utf-8',
-    headers = {lang = 'py', task = 'scribblecut.run_job', id = job.id, accepted = job.accepted},
+    headers = {
+      lang = 'py', task = 'scribblecut.run_job', id = job.id, root_id = job.id, parent_id = null,
+      argsrepr = "('" .. job.id .. "',)", kwargsrepr = '{}', ignore_result = true, retries = 0,
+      shadow = null, eta = null, expires = null, timelimit = {null, null}, group = null,
+      group_index = null, replaced_task_nesting = 0, stamped_headers = null, stamps = {},
+      accepted = job.accepted,
+    },
     properties = {
+      correlation_id = job.id, delivery_mode = 2, priority = 0,
       delivery_tag = job.id .. clock[1] .. clock[2],
       delivery_info = {exchange = '', routing_key = queue},
     },
   }))
 end
 
-local function unlist(job)
+local function unschedule(job)
   if job.state == 'running' then
     redis.call('ZREM', key('running'), job.id)
   elseif job.state == 'queued' then
@@ -84,17 +102,18 @@ local function unlist(job)
   end
 end
 
-local function look_again(job, after)
+local function recheck_after(job, after)
   redis.call('ZADD', key('waiting', job.device, job.class), now + after, job.id)
 end
 
 -- Queue a job. One that is sent again has waited already, and goes to the front.
 local function enqueue(job, resend_after, again)
-  local device, workers = choose_device(job.route)
-  unlist(job)
-  if string.find(job.device or '', '^gpu') and string.find(device, '^cpu') then tally('moved') end
-  write(job, {state = 'queued', device = device, listed = 0})
-  redis.call('ZADD', key('ages', device, job.class), job.accepted, job.id)
+  local pool, workers = choose_pool(job.route)
+  unschedule(job)
+  local leaves_gpu = string.find(job.device or '', '^gpu') and string.find(pool, '^cpu')
+  if leaves_gpu then add_to_total('moved') end
+  write(job, {state = 'queued', device = pool, listed = 0})
+  redis.call('ZADD', key('ages', pool, job.class), job.accepted, job.id)
   local own = not again and own_queue(job)
   if own then
     deliver(job, own, 'LPUSH')
@@ -103,7 +122,7 @@ local function enqueue(job, resend_after, again)
     write(job, {listed = 1})
   end
   if workers > 0 then write(job, {sent = 1}) end
-  -- An image that has been encoded is worth a longer wait for its worker.
-  local patient = job.listed == 1 or (own and holder_field(job) ~= 'worker')
-  look_again(job, patient and resend_after or RECHECK)
+  -- Such a method takes seconds to encode an image, so it pays to wait for the worker that has.
+  local patient = job.listed == 1 or (own and needs_special_worker(job.route))
+  recheck_after(job, patient and resend_after or RECHECK)
 end

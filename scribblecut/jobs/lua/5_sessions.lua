@@ -26,7 +26,7 @@ local function advance(session, undone, covers, step)
 end
 
 -- An operation for the stream that holds a session.
-local function for_holder(operation)
+local function for_own_stream(operation)
   return function()
     local session = read('session', args.session)
     if not session then return {'no-session'} end
@@ -62,42 +62,45 @@ function operations.resume_session()
   return {'ok', session.settings, session.covered, step_below(session.id, 0)}
 end
 
-operations.settle_session = for_holder(function(session)
+operations.stop_session_job = for_own_stream(function(session)
   drop_job_of(session)
   return {'ok', session.covered}
 end)
 
-operations.end_session = for_holder(function(session)
+operations.end_session = for_own_stream(function(session)
   drop(session)
   return {'ok'}
 end)
 
-operations.read_step = for_holder(function(session)
+operations.read_step = for_own_stream(function(session)
   return {'ok', step_below(session.id, args.depth)}
 end)
 
-operations.undo_steps = for_holder(function(session)
+operations.undo_steps = for_own_stream(function(session)
   if args.covers > tonumber(session.covered) then advance(session, args.undone, args.covers) end
   return {'ok', step_below(session.id, 0)}
 end)
 
-operations.accept_edit = for_holder(function(session)
+operations.accept_edit = for_own_stream(function(session)
   if session.job == args.id then return {'ok'} end
   if args.covers <= tonumber(session.covered) then return {'taken-over'} end
   drop_job_of(session)
-  local refused = obstacle()
+  local refused = why_not_accept()
   if refused or args.trial then return refused or {'ok'} end
   write(session, {job = args.id})
-  accept({image = session.image, session = session.id, undone = args.undone, covers = args.covers})
+  accept({
+    kind = 'edit', image = session.image, session = session.id, undone = args.undone,
+    covers = args.covers,
+  })
   return {'ok'}
 end)
 
 -- Give a job that still waits more edits to cover. It keeps its place in the queue.
-operations.absorb_edit = for_holder(function()
+operations.amend_edit = for_own_stream(function()
   local job = read('job', args.id)
   if job and job.state == 'queued' and args.covers > tonumber(job.covers)
       and not refusal('bytes', args.bytes + RECORD_BYTES - job.bytes) then
-    keep('request', job.id)
+    keep_staged('request', job.id)
     write(job, {undone = args.undone, covers = args.covers})
     charge(job, args.bytes + RECORD_BYTES)
   end

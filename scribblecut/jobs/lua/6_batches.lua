@@ -4,7 +4,7 @@
 -- An entry of `items` or `outcomes` is the item's id, a zero byte, a cause, a zero byte, a message.
 
 local ITEM_BYTES = 100 -- charged for an item's id, for as long as its batch is kept
-local MOST_BATCHES, MOST_DOOMED = 100, 200
+local MOST_BATCHES, MOST_FAILING = 100, 200
 local MOST_COLLECTED, MOST_COLLECTED_BYTES = 1000, 16777216
 
 local function describe(batch)
@@ -16,34 +16,34 @@ end
 local function add_outcome(batch, name, cause, message)
   local entry = name .. '\0' .. cause .. '\0' .. message
   redis.call('RPUSH', key('outcomes', batch.id), entry)
-  tally('left:' .. batch.route, -1)
+  add_to_total('left:' .. batch.route, -1)
   write(batch, {ended = batch.ended + 1, failed = batch.failed + (cause == '' and 0 or 1)})
   charge(batch, batch.bytes + #entry)
   expire(batch, batch.retention)
 end
 
--- Make a job of the batch's next item, if the device's queue is short of one for each worker.
+-- Make a job of the batch's next item, if the queue has fewer items than there are workers.
 local function start_item(batch)
-  local device, workers = choose_device(batch.route)
+  local pool, workers = choose_pool(batch.route)
   local stored = tonumber(redis.call('HGET', key('usage'), 'bytes:' .. batch.caller))
-  local short = redis.call('LLEN', key('queue', device, 'items')) < workers
+  local short = redis.call('LLEN', key('queue', pool, 'items')) < workers
   -- An item that can have no worker becomes a job too, for the reaper to fail.
-  local doomed = workers == 0 and not may_wait(batch.route, 'items')
-    and redis.call('SCARD', key('started', batch.id)) < MOST_DOOMED
-  -- Past its bytes, its outcomes are not being collected.
-  if not (short or doomed) or stored > tonumber(batch.most_bytes) then return false end
+  local will_fail = workers == 0 and not may_wait(batch.route, 'items')
+    and redis.call('SCARD', key('started', batch.id)) < MOST_FAILING
+  -- A caller who is past its bytes is not collecting outcomes, so none are added.
+  if not (short or will_fail) or stored > tonumber(batch.most_bytes) then return false end
   local entry = redis.call('LPOP', key('items', batch.id))
   local name = string.sub(entry, 1, string.find(entry, '\0', 1, true) - 1)
   write(batch, {started = batch.started + 1})
   write(batch, {unstarted_bytes = batch.unstarted_bytes - #entry})
   charge(batch, batch.bytes - #entry)
   -- Its id does not start with the caller's name, so no call for jobs can reach it.
-  local job = {kind = 'job', id = 'item-' .. batch.id .. '-' .. batch.started}
+  local job = {type = 'job', id = 'item-' .. batch.id .. '-' .. batch.started}
   redis.call('SET', key('request', job.id), string.sub(entry, #name + 3))
   redis.call('SADD', key('started', batch.id), job.id)
   open_job(job, #entry, {
-    format = batch.format, caller = batch.caller, class = 'items', route = batch.route,
-    retention = 0, batch = batch.id, item = name, trace = batch.trace,
+    kind = 'item', class = 'items', format = batch.format, caller = batch.caller,
+    route = batch.route, retention = 0, batch = batch.id, item = name, trace = batch.trace,
   })
   return true
 end
@@ -75,7 +75,9 @@ end
 function after_end.items(job)
   local batch = read('batch', job.batch)
   redis.call('SREM', key('started', job.batch), job.id)
-  if job.started then redis.call('ZADD', key('turns'), 'XX', 'INCR', now - job.started, job.caller) end
+  if job.started then
+    redis.call('ZADD', key('turns'), 'XX', 'INCR', now - job.started, job.caller)
+  end
   if batch and batch.state ~= 'cancelled' then
     add_outcome(batch, job.item, job.cause or '', redis.call('GET', key('result', job.id)) or '')
   end
@@ -83,11 +85,13 @@ function after_end.items(job)
 end
 
 local function cancel_batch(batch)
-  if batch.state ~= 'cancelled' then tally('left:' .. batch.route, batch.ended - batch.fed) end
+  if batch.state ~= 'cancelled' then
+    add_to_total('left:' .. batch.route, batch.ended - batch.fed)
+  end
   write(batch, {state = 'cancelled'})
   for _, id in ipairs(redis.call('SMEMBERS', key('started', batch.id))) do
     local job = read('job', id)
-    if job then settle(job, 'cancelled', 'cancelled') end
+    if job then end_job(job, 'cancelled', 'cancelled') end
   end
   redis.call('UNLINK', key('items', batch.id), key('names', batch.id))
   charge(batch, batch.bytes - batch.unstarted_bytes)
@@ -111,8 +115,10 @@ end
 
 function operations.create_batch()
   local batch = read('batch', args.id)
-  if batch then return {batch.fingerprint == args.fingerprint and 'ok' or 'reused-key', describe(batch)} end
-  local _, workers = choose_device(args.route)
+  if batch then
+    return {batch.fingerprint == args.fingerprint and 'ok' or 'reused-key', describe(batch)}
+  end
+  local _, workers = choose_pool(args.route)
   if workers == 0 and not may_wait(args.route, 'items', true) then return {'stranded'} end
   if redis.call('LLEN', key('batches', args.caller)) >= MOST_BATCHES then
     return {'overloaded', 'batches', 'caller', MOST_BATCHES}
@@ -165,7 +171,7 @@ operations.feed_batch = for_batch(function(batch)
   end
   local fed = math.max(batch.fed, args.first + #args.names)
   charge(batch, batch.bytes + bytes + ITEM_BYTES * (fed - batch.fed))
-  tally('left:' .. batch.route, fed - batch.fed)
+  add_to_total('left:' .. batch.route, fed - batch.fed)
   write(batch, {fed = fed, unstarted_bytes = batch.unstarted_bytes + bytes})
   if args.seal and batch.state == 'open' then
     write(batch, {state = 'sealed'})

@@ -6,7 +6,8 @@ local function due(set, from, to)
   return redis.call('ZRANGEBYSCORE', set, from, to, 'LIMIT', 0, BATCH)
 end
 
--- Messages leave in the order of acceptance, so one that is newer than the next is still there.
+-- Whether a job's message is still in its queue. Messages leave in the order of acceptance, so it
+-- is if the next one to leave is no newer.
 local function message_waits(job)
   local next = job.listed == '1' and redis.call('LINDEX', shared_queue(job), -1)
   return next and tonumber(cjson.decode(next).headers.accepted) <= tonumber(job.accepted)
@@ -14,40 +15,40 @@ end
 
 -- Returns whether the job's id was sent.
 local function resend(job)
-  local device, workers = choose_device(job.route)
+  local pool, workers = choose_pool(job.route)
   if workers == 0 and not may_wait(job.route, job.class) then
-    settle(job, 'failed', 'stranded')
-  elseif job.state == 'queued' and device == job.device and message_waits(job) then
+    end_job(job, 'failed', 'stranded')
+  elseif job.state == 'queued' and pool == job.device and message_waits(job) then
     -- The longer the line, the less often each job in it is looked at.
-    look_again(job, args.lease + 10 * redis.call('LLEN', shared_queue(job)))
+    recheck_after(job, args.lease + 10 * redis.call('LLEN', shared_queue(job)))
   else
-    local lost = job.state == 'queued' and device == job.device and job.listed == '1'
+    local lost = job.state == 'queued' and pool == job.device and job.listed == '1'
     write(job, {resends = lost and job.resends + 1 or 0})
     enqueue(job, math.min(args.lease * 2 ^ job.resends, args.longest_resend), true)
     return workers > 0
   end
 end
 
-local function clear_out(device)
-  for _, worker in ipairs(due(key('workers', device), '-inf', now - args.worker_wait)) do
-    redis.call('ZREM', key('workers', device), worker)
+local function forget_dead_workers(pool)
+  for _, worker in ipairs(due(key('workers', pool), '-inf', now - args.worker_wait)) do
+    redis.call('ZREM', key('workers', pool), worker)
     redis.call('UNLINK', key('queue', 'worker', worker))
     redis.call('HDEL', key('addresses'), worker)
   end
-  if count_workers(device) > 0 then return end
+  if count_workers(pool) > 0 then return end
   -- Nobody will read these messages, so their jobs are looked at now.
   for _, class in ipairs(CLASSES) do
-    redis.call('UNLINK', key('queue', device, class))
-    for _, id in ipairs(due(key('waiting', device, class), now + RECHECK + 1, '+inf')) do
-      redis.call('ZADD', key('waiting', device, class), now, id)
+    redis.call('UNLINK', key('queue', pool, class))
+    for _, id in ipairs(due(key('waiting', pool, class), now + RECHECK + 1, '+inf')) do
+      redis.call('ZADD', key('waiting', pool, class), now, id)
     end
   end
 end
 
 -- A record that somebody has deleted by hand must not stop the reaping of the others.
-local function for_each_due(set, kind, action, ages)
+local function for_each_due(set, id_prefix, action, ages)
   for _, name in ipairs(due(set, '-inf', now)) do
-    local record = read(string.match(kind .. name, '(%a+):(.*)'))
+    local record = read(string.match(id_prefix .. name, '(%a+):(.*)'))
     if record then
       action(record)
     else
@@ -78,17 +79,17 @@ function operations.reap()
     redis.call('HSET', key('pulse'), 'grace', now + args.lease)
   end
   redis.call('HSET', key('pulse'), 'reaped', now)
-  if not just_back() then
+  if not just_after_outage() then
     for_each_due(key('running'), 'job:', function(job)
       if tonumber(job.attempt) < args.max_attempts then return look_at(job) end
-      settle(job, 'failed', 'exhausted')
+      end_job(job, 'failed', 'exhausted')
     end)
-    for _, device in ipairs(args.devices) do clear_out(device) end
+    for _, pool in ipairs(args.pools) do forget_dead_workers(pool) end
     for_each_due(key('expiry'), '', drop_unless_busy)
   end
-  for _, device in ipairs(args.devices) do
+  for _, pool in ipairs(args.pools) do
     for _, class in ipairs(CLASSES) do
-      for_each_due(key('waiting', device, class), 'job:', look_at, key('ages', device, class))
+      for_each_due(key('waiting', pool, class), 'job:', look_at, key('ages', pool, class))
     end
   end
   start_items()

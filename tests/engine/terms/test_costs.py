@@ -6,7 +6,7 @@ import pytest
 from scribblecut.core.methods.potts import PottsParameters
 from scribblecut.engine.kernels.backends import load_backend
 from scribblecut.engine.kernels.grid import Grid
-from scribblecut.engine.terms import colour, costs, edges
+from scribblecut.engine.terms import colour, costs, edges, samples
 from scribblecut.engine.terms.distances import seed_distances
 from tests.engine import reference
 from tests.engine.scenes import stripes
@@ -61,14 +61,36 @@ def test_with_few_marks_the_cost_is_equation_6_exactly():
     np.testing.assert_allclose(*cost_and_reference(image, marks.pixels, 3, 0.25), atol=2e-3)
 
 
-def test_clusters_and_the_distance_lattice_stay_close_to_equation_6():
-    image, _, truth = stripes(60, 90, 2, noise=15)
-    seeds = np.zeros((60, 90), np.uint8)
-    seeds[5:55, 10:40], seeds[20:30, 55:85] = 1, 2
-    ours, exact = cost_and_reference(image, seeds, 2, 1.0)
-    # The exact sum has a spike at each marked pixel's own colour, which clusters smooth away.
-    assert np.abs(ours - exact)[:, seeds == 0].mean() < 0.3
-    assert (ours.argmin(0) == truth).mean() > 0.98
+def test_clusters_lose_nothing_where_the_marks_form_that_many():
+    """Each label has as many short dashes as it may have clusters, each of a colour of its own."""
+    rng, side = np.random.default_rng(0), samples.MOST_CLUSTERS
+    colours = rng.integers(0, 256, (side, 3), np.uint8)
+    image, seeds = np.tile(colours[:, None], (1, 64, 1)), np.zeros((side, 64), np.uint8)
+    seeds[:, 10:12], seeds[:, 50:52] = 1, 2
+    ours, exact = cost_and_reference(image, seeds, 2, 0.25)
+    np.testing.assert_allclose(ours, exact, atol=0.025)
+
+
+def test_a_cluster_has_the_share_mean_and_colour_variance_of_its_pixels():
+    grid, bandwidth = Grid(load_backend("cpu"), samples.MOST_CLUSTERS, 2), 1.5
+    lab = np.zeros((3, grid.height, 2), np.float32)
+    lab[0], lab[1] = 30 * np.arange(grid.height)[:, None], (4, 10)
+    seeds = np.ones((grid.height, 2), np.uint8)
+    clusters = samples.cluster_samples(grid, grid.upload(lab), seeds, 1, bandwidth, 1.0)
+    variance = bandwidth**2 + 3**2 / 3  # The pixels lie 3 from their mean, on one axis of three.
+    share = (bandwidth**2 / variance) ** 1.5 / grid.height
+    rows = np.arange(grid.height)
+    expected = (30 * rows, 7, 0, 0.5, rows, np.log2(share), -np.log2(np.e) / (2 * variance))
+    np.testing.assert_allclose(clusters, np.broadcast_arrays(*expected), atol=1e-4)
+
+
+def test_the_distance_lattice_is_exact_for_a_straight_stroke_through_its_points():
+    grid, seeds = Grid(load_backend("cpu"), 60, 96), np.zeros((60, 96), np.uint8)
+    seeds[:, 21:23] = 1  # The lattice has a point every 4 pixels, and one at x = 21.5.
+    distances = seed_distances(grid, seeds, 1, 1.0)
+    assert distances.step == 4
+    rows, x = distances.rows.reshape(-1, grid.pitch)[:15, 2:94], np.arange(2, 94)
+    np.testing.assert_allclose(rows, np.broadcast_to(abs(x - 21.5), rows.shape), atol=1e-4)
 
 
 def test_distances_repeat_to_the_last_bit_wherever_their_buffers_lie():

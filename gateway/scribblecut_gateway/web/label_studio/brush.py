@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from scribblecut.core.limits import MAX_STROKE_POINTS
-from scribblecut.core.prompts import check_total
 from scribblecut.core.run_lengths import encode_run_lengths
+from scribblecut.core.shapes import check_total
 from scribblecut.errors import InvalidPromptError
 from scribblecut_gateway.web.label_studio.messages import Value
 

@@ -75,7 +75,7 @@ def _smartness(tool: ElementTree.Element) -> list[bool]:
 
 
 def read_targets(config: str) -> dict[str, Target]:
-    """By the name of the image. A smart brush is the last choice for masks."""
+    """Each image's tag for masks, by the image's name. A smart brush is the last choice."""
     try:
         root = ElementTree.fromstring(config)
     except ElementTree.ParseError as error:

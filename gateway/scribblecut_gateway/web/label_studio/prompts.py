@@ -4,15 +4,15 @@ import hashlib
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from scribblecut import wire
 from scribblecut.core.image_handle import ImageHandle
-from scribblecut.core.prompts import Box, Point, as_box, check_strokes, check_total, clip_box
+from scribblecut.core.prompts import Prompts
 from scribblecut.core.request import Request
+from scribblecut.core.shapes import Box, Point, as_box, check_total, clip_box
 from scribblecut.errors import InvalidPromptError, ScribblecutError
 from scribblecut.formats.arrays import Pixels
 from scribblecut.formats.requests import check_request
@@ -22,8 +22,6 @@ from scribblecut_gateway.web.clicks import MOST_BOXES, click_strokes, holds
 from scribblecut_gateway.web.label_studio import brush
 from scribblecut_gateway.web.label_studio.config import BACKGROUND, Target
 from scribblecut_gateway.web.label_studio.messages import Region
-
-_encode = partial(wire.encode_request, default_method=True)
 
 _DIGITS = 6  # A whole pixel, sent as a percentage, comes back as that pixel.
 
@@ -37,6 +35,10 @@ class Solve:
     within: Box | None = None
 
 
+def _encode(image: ImageHandle, prompts: Prompts) -> pb.SegmentRequest:
+    return wire.encode_request(Request(image, prompts), default_method=True)
+
+
 def _point(region: Region, size: tuple[int, int]) -> Point:
     x, y = region.value.x, region.value.y
     if x is None or y is None:
@@ -45,7 +47,7 @@ def _point(region: Region, size: tuple[int, int]) -> Point:
 
 
 def _box(region: Region, size: tuple[int, int]) -> Box:
-    """Around the rectangle, which may be turned."""
+    """The upright box around a rectangle, which may be rotated."""
     value, angle = region.value, math.radians(region.value.rotation)
     across = value.width * size[0] / 100 * np.array([math.cos(angle), math.sin(angle)])
     down = value.height * size[1] / 100 * np.array([-math.sin(angle), math.cos(angle)])
@@ -68,7 +70,7 @@ def _scribbles(
 
 
 def plan_solves(target: Target, regions: list[Region], image: ImageHandle) -> list[Solve]:
-    """One for each rectangle, and one for all the labels that have none."""
+    """A solve for each rectangle, and one more for all the labels that have none."""
     size = image.size
     prompts = [(target.id_of(r.value.label) if r.is_positive else BACKGROUND, r) for r in regions]
     strokes = [(label, r) for label, r in prompts if r.tool == "brush"]
@@ -77,19 +79,18 @@ def plan_solves(target: Target, regions: list[Region], image: ImageHandle) -> li
     check_total("rectangles", len(drawn), MOST_BOXES)
     boxes = [(label, _box(r, size), r.id) for label, r in drawn if r.value.width * r.value.height]
     shared_out = len(strokes) == len(prompts) and not target.has_background
-    marks = Request(
-        image,
+    marks = Prompts(
         _scribbles(strokes, [box for label, box, _ in boxes if label == BACKGROUND], size),
         tuple(click_strokes([(label, point) for label, point, _ in clicks], size)),
         background=None if shared_out else BACKGROUND,
     )
-    check_strokes(marks.strokes, *size)
+    marks.check_within(*size)
     objects = [entry for entry in boxes if entry[0] != BACKGROUND]
     counts = Counter(label for label, _, _ in objects)
     firsts = {label: region.id for label, region in prompts[::-1]}
     solves = [
         Solve(
-            _encode(replace(marks, box=box, box_label=label)),
+            _encode(image, replace(marks, box=box, box_label=label)),
             {label: firsts[label] if counts[label] == 1 else id_},
             box if counts[label] > 1 else None,
         )
@@ -97,15 +98,15 @@ def plan_solves(target: Target, regions: list[Region], image: ImageHandle) -> li
     ]
     marked = {k for k, r in prompts if r.tool != "rectangle"} - {BACKGROUND, *counts}
     if marked:
-        solves.append(Solve(_encode(marks), {k: firsts[k] for k in sorted(marked)}))
+        solves.append(Solve(_encode(image, marks), {k: firsts[k] for k in sorted(marked)}))
     # Where rectangles make several objects of a label, the clicks outside them make one more.
     for label in (label for label, count in counts.items() if count > 1):
         own = [box for other, box, _ in objects if other == label]
         apart = [c for c in clicks if c[0] == label and not any(holds(box, c[1]) for box in own)]
         if apart:
             kept = [(k, p) for k, p, id_ in clicks if k != label or (k, p, id_) in apart]
-            request = replace(marks, strokes=tuple(click_strokes(kept, size)))
-            solves.append(Solve(_encode(request), {label: apart[0][2]}))
+            outside = replace(marks, strokes=tuple(click_strokes(kept, size)))
+            solves.append(Solve(_encode(image, outside), {label: apart[0][2]}))
     return solves
 
 

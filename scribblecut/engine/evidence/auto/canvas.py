@@ -60,7 +60,7 @@ class Canvas:
         return self._scene
 
     def _costs_from_seeds(self, cell_marks: CellMarks) -> Floats:
-        """Only a label whose seeds have changed is measured again."""
+        """Each label's `seed_costs`. Only a label whose seeds have changed is measured again."""
         keys, kept = [seeds.tobytes() for seeds in cell_marks.seeds], self._seed_costs
         self._seed_costs = {
             key: kept[key] if key in kept else seed_costs(self._scene, seeds)
@@ -80,7 +80,7 @@ class Canvas:
         from_seeds: Floats,
         likely: Floats | None = None,
     ) -> tuple[Floats, Floats | None]:
-        """And perhaps each label's logits at the working size, to place its boundaries by."""
+        """The network's inputs, and perhaps each label's logits, to place its boundaries by."""
         return prompt_cues(scene, cell_marks, from_seeds), None
 
     def _looks_twice(self, marks: Marks, cell_marks: CellMarks) -> bool:

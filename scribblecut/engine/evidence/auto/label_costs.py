@@ -42,7 +42,7 @@ def label_costs(
     enforce: Callable[[Floats], Floats],
     add_estimate: Callable[[Floats, Scene, CellMarks, Floats], None],
 ) -> Floats:
-    """From `prompt_cues`. Each round after the first is told the answer of the one before."""
+    """Run the network on `prompt_cues` in rounds, each of which sees the answer of the last."""
     add_guess(cues, scene, cell_marks)
     earlier = costs = read_cues(scene, cues)
     for turn in range(1, _ROUNDS):

@@ -90,7 +90,7 @@ def grid_shape(height: int, width: int) -> tuple[int, int]:
 
 
 def resized(planes: Floats, height: int, width: int) -> Floats:
-    """One plane, or an image with its channels last."""
+    """Resize one plane, or an image with its channels last. Shrinking averages, not to alias."""
     shrinks = planes.shape[0] > 1.5 * height or planes.shape[1] > 1.5 * width
     method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(planes, (width, height), interpolation=method), np.float32)
@@ -113,7 +113,7 @@ def image_network_input(backend: Backend, working: Floats, black: float, gain: f
 def prepare(
     backend: Backend, image: NDArray[Any], network: Network, shape: tuple[int, int]
 ) -> Scene:
-    """`image` is H x W x 3 and contiguous, and `shape` is from `grid_shape`."""
+    """The scene of a contiguous H x W x 3 image, on a grid whose `shape` is from `grid_shape`."""
     black, white = intensity_range(image)
     gain, (rows, columns) = 1 / (white - black), shape
     levels = [image]

@@ -42,5 +42,5 @@ def _load(backend: Backend, network: str, path: Path) -> Network:
 
 
 def load_network(backend: Backend, network: str) -> Network:
-    """`image`, `label` or `learned`."""
+    """The network called `image`, `label` or `learned`, loaded once for each back end."""
     return _load(backend, network, FILE)  # type: ignore[arg-type]

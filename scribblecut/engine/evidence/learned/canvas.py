@@ -17,7 +17,6 @@ from scribblecut.engine.evidence.learned.frame import Frame
 from scribblecut.engine.evidence.learned.masks import uses_likely
 from scribblecut.engine.evidence.learned.model_cues import ModelCues, with_model_cues
 from scribblecut.engine.evidence.learned.runtime import load_runtime
-from scribblecut.engine.evidence.learned.sources import check_installed
 from scribblecut.engine.kernels.backends import Backend
 from scribblecut.engine.marks import Marks
 
@@ -27,7 +26,6 @@ _ROOM_AHEAD = BoundedSemaphore(4)  # images that may wait for that thread
 
 class LearnedCanvas(Canvas):
     def __init__(self, backend: Backend, image: NDArray[Any]) -> None:
-        check_installed()
         super().__init__(backend, image)
         self._embedding: Embedding | None = None
         self._coming: Future[Embedding] | None = None

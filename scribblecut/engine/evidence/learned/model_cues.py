@@ -19,7 +19,7 @@ _ESTIMATE = np.s_[:, -plain.FROM_ESTIMATE - patches.FROM_ESTIMATE : -plain.FROM_
 
 @dataclass(frozen=True, eq=False)
 class ModelCues:
-    """For one window of one image."""
+    """Turns prompts into SAM's and DINOv2's cues, for one window of one image."""
 
     runtime: Runtime
     embedding: Embedding
@@ -48,7 +48,7 @@ class ModelCues:
         cues[_ESTIMATE] = self._on_cells(planes, shares.shape[1:])
 
     def _pooled(self, cell_marks: CellMarks, weights: Floats) -> Floats:
-        """What lies beyond a box's window is background."""
+        """Each label's weight on each of DINOv2's patches. Beyond a box's window is background."""
         outside = cell_marks.roles[:, 0] & cell_marks.roles[:, 1].any()
         return self.frame.pool(weights, self.embedding.shape, outside.astype(np.float32))
 
@@ -60,7 +60,7 @@ class ModelCues:
 
 
 def with_model_cues(cues: Floats, model_cues: Floats) -> Floats:
-    """The default method finds its cues from either end, so these go before its estimate's."""
+    """Insert them before the cues of the estimate, which `auto` finds by counting from the end."""
     before, after = np.split(cues, [-plain.FROM_ESTIMATE], axis=1)
     room = np.zeros_like(cues[:, : patches.FROM_ESTIMATE])
     return np.concatenate([before, model_cues, room, after], 1)

@@ -32,7 +32,7 @@ class Runtime(Protocol):
 
 
 class OnnxRuntime:
-    """One thread, like every other solver."""
+    """Runs the networks on one thread, like every other solver, since a worker has one core."""
 
     xp: Any = np
 

@@ -1,7 +1,6 @@
 """Where the two models' files come from: Hugging Face at fixed revisions, or a folder."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 
 from scribblecut.errors import MethodUnavailableError
@@ -13,14 +12,6 @@ REVISIONS = {
     DINO: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
 }
 _FILES = ["config.json", "model.safetensors"]
-_PACKAGES = ("torch", "transformers", "onnx", "onnxruntime")
-
-
-def check_installed() -> None:
-    if missing := [name for name in _PACKAGES if find_spec(name) is None]:
-        raise MethodUnavailableError(
-            f"the method learned needs {', '.join(missing)}; install scribblecut[learned]"
-        )
 
 
 def _folder_of(name: str) -> Path | None:
@@ -36,7 +27,7 @@ def _folder_of(name: str) -> Path | None:
 
 
 def identity(name: str) -> str:
-    """What changes when the model's files do. It downloads nothing."""
+    """A text that changes when the model's files do. Nothing is downloaded for it."""
     if (folder := _folder_of(name)) is None:
         return REVISIONS[name]
     stats = [(folder / file).stat() for file in _FILES]
