@@ -15,14 +15,16 @@ def _shape(height: int, width: int, rng: np.random.Generator) -> np.ndarray:
     for _ in range(rng.integers(2, 8)):
         start = joints[rng.integers(len(joints))]
         joints.append(start + rng.normal(0, 0.5 * size, 2))
-        ends = np.int32([start, joints[-1]]).tolist()
-        cv2.line(mask, *ends, 1, max(3, int(size * rng.choice([0.04, 0.1, 0.25, 0.5]))))
+        ends = np.asarray([start, joints[-1]], np.int32).tolist()
+        cv2.line(mask, ends[0], ends[1], 1, max(3, int(size * rng.choice([0.04, 0.1, 0.25, 0.5]))))
         if (chance := rng.random()) < 0.3:
-            axes = np.int32(rng.uniform(0.1, 0.5, 2) * size).tolist()
+            axes = np.asarray(rng.uniform(0.1, 0.5, 2) * size, np.int32).tolist()
             rim = -1 if chance < 0.2 else max(3, int(0.1 * size))
             cv2.ellipse(mask, ends[1], axes, rng.uniform(0, 180), 0, 360, 1, rim)
         elif chance < 0.4:
-            cv2.fillConvexPoly(mask, np.int32(start + rng.normal(0, 0.5 * size, (3, 2))), 1)
+            cv2.fillConvexPoly(
+                mask, np.asarray(start + rng.normal(0, 0.5 * size, (3, 2)), np.int32), 1
+            )
     return mask
 
 
@@ -34,6 +36,6 @@ def composite(cases: list[Case], rng: np.random.Generator) -> Case:
     top, left = (rng.integers(side - side // zoom + 1) for side in source.truth.shape)
     patch = source.image[top:, left:][: len(source.truth) // zoom, : source.truth.shape[1] // zoom]
     mask = _shape(height, width, rng)
-    cover = cv2.GaussianBlur(np.float32(mask), (5, 5), rng.uniform(0.5, 1.5))
+    cover = cv2.GaussianBlur(np.asarray(mask, np.float32), (5, 5), rng.uniform(0.5, 1.5))
     image = cv2.blendLinear(cv2.resize(patch, (width, height)), ground.image, cover, 1 - cover)
-    return Case(ground.folder, image, np.zeros_like(mask), mask + 1)
+    return Case(ground.folder, np.asarray(image, np.uint8), np.zeros_like(mask), mask + 1)

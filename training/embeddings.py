@@ -18,11 +18,10 @@ def stored_embedding(runtime: Runtime, image: np.ndarray) -> Embedding:
     path = FOLDER / f"{hashlib.sha256(image).hexdigest()[:24]}.npz"
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
-        np.savez(
-            path, **dict(zip(_PARTS, map(np.float16, run_encoders(runtime, image)), strict=True))
-        )
+        parts = (np.asarray(part, np.float16) for part in run_encoders(runtime, image))
+        np.savez(path, allow_pickle=False, **dict(zip(_PARTS, parts, strict=True)))
     with np.load(path) as stored:
-        return relate_patches(np, [np.float32(stored[part]) for part in _PARTS])
+        return relate_patches(np, [np.asarray(stored[part], np.float32) for part in _PARTS])
 
 
 @lru_cache(250)

@@ -48,7 +48,7 @@ class Example:
         costs = np.array([seed_costs(self.scene, seeds) for seeds in cell_marks.seeds])
         model_cues, _ = self.models.from_prompts(self.marks, cell_marks)
         cues = with_model_cues(prompt_cues(self.scene, cell_marks, costs), model_cues)
-        return replace(self, cell_marks=cell_marks, cues=np.float16(cues))
+        return replace(self, cell_marks=cell_marks, cues=np.asarray(cues, np.float16))
 
     def corrected(self, shares: np.ndarray, rng: np.random.Generator) -> "Example":
         labels = np.argmax([resized(plane, *self.truth.shape) for plane in shares], 0) + 1
@@ -85,7 +85,12 @@ def learned_loss(
     def loss() -> torch.Tensor:
         fresh = len(pool) < _POOL // 10 or rng.random() < _FRESH
         example = keep(new_example()) if fresh else pool[rng.integers(len(pool))]
-        scene, cell_marks, cues = example.scene, example.cell_marks, np.float32(example.cues)
+        scene, cell_marks, cues = (
+            example.scene,
+            example.cell_marks,
+            np.asarray(example.cues, np.float32),
+        )
+        assert cell_marks is not None
         wanted = torch.from_numpy(shares_in(example.truth, range(1, len(cues) + 1)))
         shares = example.last if rng.random() < 0.8 else None
         losses = []
@@ -99,7 +104,7 @@ def learned_loss(
             logits = network(as_batch(cues).flip(mirrored))[0].flip(mirrored)[:, 0]
             losses.append(mistakes(logits, wanted, torch.as_tensor(example.pointed_at)))
             shares = logits.detach().softmax(0).numpy()
-        if rng.random() < _CORRECTED:
+        if rng.random() < _CORRECTED and shares is not None:
             keep(example.corrected(shares, rng))
         return sum(losses) / len(losses)
 

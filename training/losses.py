@@ -12,16 +12,18 @@ from torch.nn import functional
 from scribblecut.engine.evidence.auto.cell_marks import marks_on_cells
 from scribblecut.engine.evidence.auto.cues import add_estimate, add_guess, prompt_cues, seed_costs
 from scribblecut.engine.evidence.auto.network import Network
-from scribblecut.engine.evidence.auto.scene import image_network_input, prepare, resized
+from scribblecut.engine.evidence.auto.scene import Scene, image_network_input, prepare, resized
 from scribblecut.engine.kernels.backends import load_backend
+from scribblecut.engine.marks import Marks
 from scribblecut.engine.terms.colour import intensity_range
 from training.cases import Case
 from training.composites import composite
 from training.networks import UNet, as_batch
 from training.prompts import correct, random_prompts
-from training.views import random_view
+from training.views import View, random_view
 
 Loss = Callable[[], torch.Tensor]
+_Example = tuple[Scene, Marks, np.ndarray, torch.Tensor]  # with the truth, and an error to mend
 _CPU = load_backend("cpu")
 _BOXED = 0.18  # of the views
 _MADE_UP = 0.1
@@ -31,18 +33,18 @@ _INSISTENCE = 0.12  # the weight of the error that a correction points at, howev
 _POOL = 200  # prepared views that examples are drawn from
 
 
-def shares_in(truth: np.ndarray, labels: Iterable) -> np.ndarray:
+def shares_in(truth: np.ndarray, labels: Iterable[int]) -> np.ndarray:
     """Each label's share of each cell."""
     rows, columns = truth.shape[0] // 2, truth.shape[1] // 2
-    return np.array([resized(np.float32(truth == k), rows, columns) for k in labels])
+    return np.array([resized(np.asarray(truth == k, np.float32), rows, columns) for k in labels])
 
 
 def _boundaries(truth: np.ndarray) -> np.ndarray:
     """Where the label changes to the right or below, once ignored pixels take their nearest's."""
     nearest = cv2.distanceTransformWithLabels(
-        np.uint8(truth == 0), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+        np.asarray(truth == 0, np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )[1]
-    filled = truth[truth > 0][nearest - 1]
+    filled = truth[truth > 0][nearest.astype(np.intp) - 1]
     return (
         np.diff(filled, axis=0, append=filled[-1:]) | np.diff(filled, append=filled[:, -1:])
     ) > 0
@@ -59,7 +61,7 @@ def image_loss(network: UNet, cases: list[Case], rng: np.random.Generator) -> Lo
         black, white = intensity_range(view.image)
         lab = image_network_input(_CPU, view.image, black, 1 / (white - black))
         edges, description = network(as_batch(lab[None]))
-        target = torch.from_numpy(np.float32(_boundaries(view.truth)))
+        target = torch.from_numpy(np.asarray(_boundaries(view.truth), np.float32))
         by_edges = functional.binary_cross_entropy_with_logits(
             edges[0, 0], target, pos_weight=torch.tensor(5.0)
         )
@@ -91,9 +93,10 @@ def label_loss(
     """Label the cells from the prompts, then again from that answer, perhaps after a correction."""
     sets = Counter(case.folder.parent for case in cases)
     chances = [1 / (len(sets) * sets[case.folder.parent]) for case in cases]  # even over the sets
-    pool, again = [], []
+    pool: list[tuple[View, Scene]] = []
+    again: list[_Example] = []
 
-    def new_example() -> tuple:
+    def new_example() -> _Example:
         while len(pool) < _POOL // 4 or rng.random() < 0.33:
             made_up = rng.random() < _MADE_UP
             case = composite(cases, rng) if made_up else cases[rng.choice(len(cases), p=chances)]
@@ -110,10 +113,11 @@ def label_loss(
     def loss() -> torch.Tensor:
         scene, marks, truth, pointed_at = again.pop() if again else new_example()
         wanted = torch.from_numpy(shares_in(truth, range(1, marks.count + 1)))
-        total, shares, rounds = torch.zeros(()), None, rng.choice([2, 2, 3])
+        shares: np.ndarray | None = None
+        total, rounds = torch.zeros(()), rng.choice([2, 2, 3])
         for turn in range(rounds):
             edited = shares is not None and turn == rounds - 1 and rng.random() < _CORRECTED
-            if edited:
+            if edited and shares is not None:
                 labels = np.argmax([resized(plane, *truth.shape) for plane in shares], 0) + 1
                 marks = replace(marks, pixels=marks.pixels.copy())
                 error = correct(marks.pixels, labels, truth, rng)

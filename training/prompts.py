@@ -14,7 +14,12 @@ def _depth(region: np.ndarray) -> np.ndarray:
 
 
 def draw(
-    pixels: np.ndarray, region: np.ndarray, value: int, count: int, length: float, rng
+    pixels: np.ndarray,
+    region: np.ndarray,
+    value: int,
+    count: int,
+    length: float,
+    rng: np.random.Generator,
 ) -> None:
     """Add wandering strokes well inside a region. With no length they are clicks."""
     if not region.any():
@@ -40,11 +45,15 @@ def draw(
                     heading = angle
                     break
         line = np.zeros_like(pixels)
-        cv2.polylines(line, [np.int32(path)[:, ::-1].copy()], False, 1, int(rng.integers(1, 4)))
+        cv2.polylines(
+            line, [np.asarray(path, np.int32)[:, ::-1].copy()], False, 1, int(rng.integers(1, 4))
+        )
         pixels[(line > 0) & region] = value
 
 
-def correct(pixels: np.ndarray, labels: np.ndarray, truth: np.ndarray, rng) -> np.ndarray:
+def correct(
+    pixels: np.ndarray, labels: np.ndarray, truth: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """Add a click or stroke in the widest error, and return that error. Labels count from 1."""
     errors = [(truth == k) & (labels != k) for k in range(1, truth.max() + 1)]
     depths = [_depth(error) for error in errors]
@@ -52,7 +61,7 @@ def correct(pixels: np.ndarray, labels: np.ndarray, truth: np.ndarray, rng) -> n
     parts = cv2.connectedComponents(errors[k].view(np.uint8))[1]
     widest = (parts == parts.flat[depths[k].argmax()]) & errors[k]
     draw(pixels, widest, k + 1, 1, rng.choice([0, 0, 0.7, 1.5]) * widest.sum() ** 0.5, rng)
-    return widest
+    return np.asarray(widest)
 
 
 def random_prompts(view: View, rng: np.random.Generator) -> tuple[Marks, np.ndarray] | None:
@@ -73,7 +82,7 @@ def random_prompts(view: View, rng: np.random.Generator) -> tuple[Marks, np.ndar
     else:
         table[rng.permutation(present)] = np.arange(len(present)) % MOST_LABELS + 1
     truth, count = cv2.LUT(view.truth, table), int(table.max())
-    pixels = np.zeros_like(truth)
+    pixels: np.ndarray = np.zeros_like(truth)
 
     def strokes(label: int, most: int, longest: float) -> None:
         region = truth == label
@@ -84,19 +93,19 @@ def random_prompts(view: View, rng: np.random.Generator) -> tuple[Marks, np.ndar
         if (chance := rng.random()) < 0.15:
             pixels = view.scribbles.copy()
         elif chance < 0.3:
-            strokes(2, 2, rng.choice([0, 1.5]))
+            strokes(2, 2, float(rng.choice([0, 1.5])))
         return Marks(pixels, 2, view.box, 1, 0), truth
     if style == "object":
-        strokes(2, rng.choice([1, 3]), rng.choice([0, 0, 1.5]))
+        strokes(2, int(rng.choice([1, 3])), float(rng.choice([0, 0, 1.5])))
         if rng.random() < 0.4:
-            strokes(1, 3, rng.choice([0, 0, 1]))
+            strokes(1, 3, float(rng.choice([0, 0, 1])))
         return Marks(pixels, 2, background=0), truth
     if style == "given":
         pixels = cv2.LUT(view.scribbles, table)
     elif style == "near":
         # One stroke on the object, and a few short ones not far outside it.
         strokes(2, 1, 1.0)
-        away = cv2.distanceTransform(np.uint8(truth != 2), cv2.DIST_L2, 3)
+        away = cv2.distanceTransform(np.asarray(truth != 2, np.uint8), cv2.DIST_L2, 3)
         around = (away > 3) & (away < rng.uniform(30, 80)) & (truth > 0)
         draw(pixels, around, 1, int(rng.integers(2, 5)), rng.uniform(30, 80), rng)
     for label in range(1, count + 1):

@@ -31,8 +31,14 @@ def _recolour(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _warp(case: Case, rng: np.random.Generator) -> list[np.ndarray]:
     """The image, scribbles and truth, tilted and bent so that no shape is learnt by heart."""
     height, width = case.truth.shape
-    y, x = np.indices((height, width), np.float32) - np.float32([height, width])[:, None, None] / 2
-    angle, bends = rng.normal(0, 0.12), np.float32(rng.normal(0, 0.025 * width, (2, 4, 4)))
+    y, x = (
+        np.indices((height, width), np.float32)
+        - np.asarray([height, width], np.float32)[:, None, None] / 2
+    )
+    angle, bends = (
+        rng.normal(0, 0.12),
+        np.asarray(rng.normal(0, 0.025 * width, (2, 4, 4)), np.float32),
+    )
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     across, down = (cv2.resize(b, (width, height), interpolation=cv2.INTER_CUBIC) for b in bends)
     maps = cos * x + sin * y + width / 2 + across, cos * y - sin * x + height / 2 + down
@@ -65,24 +71,27 @@ def random_view(case: Case, rng: np.random.Generator, boxed: bool, moved: bool =
         if len(labels) < 2:
             return random_view(case, rng, False, moved)
         label = rng.choice(np.delete(labels, np.argmax([(rim == k).sum() for k in labels])))
-        table = np.uint8([0, *(1 + (np.arange(1, 256) == label))])
+        table = np.asarray([0, *(1 + (np.arange(1, 256) == label))], np.uint8)
         scribbles, truth = cv2.LUT(scribbles, table), cv2.LUT(truth, table)
         box, window = _window_of_box(truth == 2, rng)
     else:
         kept = np.ones(2) if not moved or rng.random() < 0.45 else rng.uniform(0.7, 1, 2)
         corner = rng.random(2) * (1 - kept) * size
-        window = np.int32([*corner, *(corner + kept * size)])
+        window = np.asarray([*corner, *(corner + kept * size)], np.int32)
     x0, y0, x1, y1 = window
     rows, columns = grid_shape((y1 - y0) * np.exp(rng.normal(0, 0.12)), x1 - x0)
     to = (2 * columns, 2 * rows)
     image = cv2.resize(image[y0:y1, x0:x1], (2 * to[0], 2 * to[1]))
     planes = [_recolour(cv2.resize(image, to, interpolation=cv2.INTER_AREA), rng)]
-    for labels in (scribbles, truth):
-        planes.append(cv2.resize(labels[y0:y1, x0:x1], to, interpolation=cv2.INTER_NEAREST_EXACT))
-    if box is not None:
-        box = (box - (x0, y0, x0, y0)) * np.tile(np.divide(to, (x1 - x0, y1 - y0)), 2)
-        box = np.clip(np.rint(box), 0, to * 2).astype(int).tolist()
-    if moved and rng.random() < 0.5:
+    for ids in (scribbles, truth):
+        planes.append(cv2.resize(ids[y0:y1, x0:x1], to, interpolation=cv2.INTER_NEAREST_EXACT))
+    mirrored = moved and rng.random() < 0.5
+    if mirrored:
         planes = [np.ascontiguousarray(plane[:, ::-1]) for plane in planes]
-        box = box and [to[0] - box[2], box[1], to[0] - box[0], box[3]]
-    return View(*planes, box and tuple(box), np.s_[y0:y1, x0:x1])
+    corners = None
+    if box is not None:
+        scaled = (box - (x0, y0, x0, y0)) * np.tile(np.divide(to, (x1 - x0, y1 - y0)), 2)
+        left, top, right, bottom = np.clip(np.rint(scaled), 0, to * 2).astype(int).tolist()
+        left, right = (to[0] - right, to[0] - left) if mirrored else (left, right)
+        corners = left, top, right, bottom
+    return View(planes[0], planes[1], planes[2], corners, np.s_[y0:y1, x0:x1])
