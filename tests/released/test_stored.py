@@ -25,7 +25,7 @@ from scribblecut.serve.temporary import read_addresses
 from scribblecut.v1 import batches_pb2
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceStub
-from tests.released.scene import GREEN, GROUND, IMAGE, KEY, RED, RED_BOX, SCRIBBLES, TRUTH, YELLOW
+from tests.released.scene import GREEN, GROUND, KEY, RED, RED_BOX, SCRIBBLES, TRUTH, YELLOW
 from tests.support.service import eventually
 
 FORMATS = [Path(__file__).with_name("format-1")]
@@ -57,6 +57,7 @@ def old(request, tmp_path_factory):
             yield SimpleNamespace(
                 **json.loads((request.param / "ids.json").read_text()),
                 labels=dict(np.load(request.param / "labels.npz")),
+                image=request.param / "bulk/image.png",
                 address=address,
                 client=client,
             )
@@ -85,7 +86,7 @@ def test_a_finished_job_has_its_result_and_its_idempotency_key(old):
     result = old.client.wait(old.finished)
     np.testing.assert_array_equal(result.labels, old.labels["finished"], strict=True)
     assert (result.label_ids, result.background, result.method) == ((1, 2), 1, "auto")
-    image = old.client.upload(IMAGE)
+    image = old.client.upload(old.image)  # The very bytes: each Pillow compresses its own way.
     assert old.client.submit(image, box=RED_BOX, idempotency_key="task-17") == old.finished
 
 
