@@ -31,7 +31,7 @@ test-learned: torch redis chromium build/gpu-host-full  ## Test what needs PyTor
 	$(BIN)/pytest tests/learned/*_check.py tests/loadtest/gpu_host_check.py
 
 test-label-studio: install redis chromium build/sdks build/label-studio  ## Annotate in a real Label Studio
-	$(BIN)/pytest tests/gateway/label_studio_check.py
+	$(BIN)/pytest tests/gateway/web/label_studio_check.py
 
 lint: install luacheck  ## Style, types, import rules, the Lua and the gRPC contract
 	$(BIN)/ruff check

@@ -2,8 +2,8 @@
 
     python loadtest/gpu_check.py [--cases FOLDER] [--only PART ...]
 
-It runs from a bare checkout on Python 3.12, with NumPy, SciPy, Numba, CuPy, OpenCV and Pillow. The
-parts `learned` and `worker` need more, and are reported as skipped without it.
+It runs from a bare checkout on Python 3.12, with NumPy, SciPy, Numba, OpenCV, Pillow, and CuPy with
+its CUDA toolkit. The parts `learned` and `worker` need more, and are skipped without it.
 
 It exits with 1 if a part failed, with 3 if no part ran on a GPU, and otherwise with 0.
 """
@@ -69,15 +69,16 @@ def enlarged(*size: int) -> Job:
 
 def sample_jobs(method: str, small: bool) -> Iterator[tuple[str, Job]]:
     """The shipped photograph, with each type of pixel and prompt, and at the extremes of size."""
-    image, strokes = np.array(Image.open(sample.IMAGE)), {"scribbles": sample.STROKES}
+    image, marks = (np.array(Image.open(path)) for path in (sample.IMAGE, sample.STROKES))
     soft = {name: True for name in ("soft_labels", "confidence") if name in METHODS[method].names}
     clicks = [scribblecut.Stroke(k + 1, [(10 + k % 8 * 18, 6 + k // 8 * 12)], 3) for k in range(64)]
-    yield "sample", (image, strokes)
-    yield "16-bit", (image * np.uint16(257), strokes)
-    yield "float", (image / np.float32(255), strokes)
+    yield "sample", (image, {"scribbles": marks})
+    # Each is turned another way, so that one tie in the photograph does not count four times.
+    yield "16-bit", (image[::-1] * np.uint16(257), {"scribbles": marks[::-1]})
+    yield "float", (image[:, ::-1] / np.float32(255), {"scribbles": marks[:, ::-1]})
     yield "box", (image, {"box": (165, 10, 415, 310)})
     yield "3 x 5 pixels", (image[:3, :5], {"scribbles": np.diag([1, 2, 3, 0, 0])[:3]})
-    yield "soft outputs", (image, strokes | soft)
+    yield "soft outputs", (np.rot90(image), {"scribbles": np.rot90(marks), **soft})
     if not small:
         yield "64 labels", (image[::4, ::4], {"strokes": clicks})
         yield "8 megapixels", enlarged(3464, 2309)
@@ -101,24 +102,28 @@ def check_method(method: str, options: argparse.Namespace) -> list[str]:
         print(f"| {name} | {agreement:.4%} | {ms:.1f} | {cpu_ms:.1f} |", flush=True)
 
     print(f"| {method} | labels as on the CPU | {options.device} ms | CPU ms |\n{'| --- ' * 4}|")
-    cases = []
+    samples, cases = [], []
     for name, job in sample_jobs(method, options.small):
         comparison, _, *times = run_on_both(name, job, method, options.device)
-        cases.append(comparison)
+        samples.append(comparison)
         row(name, comparison.agreement, *times)
     if options.cases:
-        figures, deadline = [], monotonic() + SECONDS_FOR_CASES
+        scores, figures, deadline = [], [], monotonic() + SECONDS_FOR_CASES
         for case in load_cases(options.cases):
             job = case.image, {"scribbles": case.scribbles}
             comparison, result, *times = run_on_both(case.folder.name, job, method, options.device)
             cases.append(comparison)
-            figures.append((dice(result.labels, case.truth), *times))
+            scores.append(dice(result.labels, case.truth))
+            figures.append((comparison.agreement, *times))
             if monotonic() > deadline:
                 break
-        name = f"{len(figures)} cases, Dice {np.mean(figures, 0)[0]:.4f}, median times"
-        row(name, gpu_parity.agreement_over(cases[-len(figures) :]), *np.median(figures, 0)[1:])
-    print(f"\n{gpu_parity.describe(cases)}")
-    return gpu_parity.find_faults(cases, fixed_costs=not METHODS[method].corrects)
+        row(f"{len(cases)} cases, Dice {np.mean(scores):.4f}: medians", *np.median(figures, 0))
+    faults = []
+    # Judged apart, since each sample tries a path of its own, which many cases would drown.
+    for group in filter(None, (samples, cases)):
+        print(f"\n{gpu_parity.describe(group)}")
+        faults += gpu_parity.find_faults(group, fixed_costs=not METHODS[method].corrects)
+    return faults
 
 
 def check_learned(options: argparse.Namespace) -> list[str]:
@@ -202,6 +207,12 @@ def main() -> int:
 
         card = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
         print(card, "CuPy", cupy.__version__, flush=True)
+        try:
+            cupy.arange(4).sum().get()
+        except Exception as error:  # CuPy's own, or that of whichever library it cannot load.
+            remedy = "install a CUDA toolkit, as with `pip install 'cupy-cuda13x[ctk]'`"
+            print(f"Nothing was checked: CuPy runs no kernel ({error}); {remedy}", file=sys.stderr)
+            return NO_GPU
 
     counts = Counter[str]()
     for name, part in PARTS.items():

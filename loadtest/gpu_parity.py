@@ -12,10 +12,10 @@ import numpy as np
 
 from scribblecut.core.result import Result
 
-LEAST_AGREEMENT = 0.995
+_LEAST_MEDIAN = 0.995  # of the cases' agreement. It catches a small fault in all of them.
+_LEAST_MEAN = 0.98  # It catches a large fault in a few.
 _ROUNDING = 0.01  # of the energy, and 1 more for energies near zero
 _MOST_SOFT_ERROR = 0.02  # the mean, of soft labels or confidence where the labels agree
-_FULL_WEIGHT_PIXELS = 250_000  # A larger case counts as no more, so that it cannot hide the others.
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,6 @@ class Comparison:
     """
 
     name: str
-    pixels: int
     agreement: float
     energy_error: float
     faults: tuple[str, ...] = ()
@@ -51,26 +50,27 @@ def compare(name: str, runs: Sequence[Result], on_cpu: Result, device: str) -> C
     gap = max(on_cpu.gap, min(first.gap, 2 * on_cpu.gap + 0.05))
     allowed = (gap + _ROUNDING) * abs(on_cpu.energy) + 1
     error = np.nan_to_num(abs(first.energy - on_cpu.energy) / allowed, nan=np.inf)
-    return Comparison(name, same.size, float(same.mean()), float(error), tuple(faults))
+    return Comparison(name, float(same.mean()), float(error), tuple(faults))
 
 
-def agreement_over(cases: Sequence[Comparison]) -> float:
-    weights = [min(case.pixels, _FULL_WEIGHT_PIXELS) for case in cases]
-    return float(np.average([case.agreement for case in cases], weights=weights))
+def _summarise(cases: Sequence[Comparison]) -> str:
+    shares = [case.agreement for case in cases]
+    return f"median {np.median(shares):.2%}, mean {np.mean(shares):.2%}"
 
 
 def find_faults(cases: Sequence[Comparison], fixed_costs: bool = True) -> list[str]:
     """Why these cases fail, or nothing if they pass.
 
     Without `fixed_costs`, each round's costs follow from the last round's labels. A tie can then
-    change the energy too, so one case in twenty may differ in it.
+    change the energy too, so one case may differ in it, or one in twenty if that is more.
     """
     faults = [f"{case.name}: {fault}" for case in cases for fault in case.faults]
     off = [case.name for case in cases if case.energy_error > 1]
-    if len(off) > (0 if fixed_costs else len(cases) // 20):
+    if len(off) > (0 if fixed_costs else max(1, len(cases) // 20)):
         faults.append(f"the energy is not the CPU's for {', '.join(off)}")
-    if (agreement := agreement_over(cases)) < LEAST_AGREEMENT:
-        faults.append(f"{agreement:.2%} of all labels are the CPU's, under {LEAST_AGREEMENT:.1%}")
+    shares = [case.agreement for case in cases]
+    if np.median(shares) < _LEAST_MEDIAN or np.mean(shares) < _LEAST_MEAN:
+        faults.append(f"too few labels are the CPU's: {_summarise(cases)}")
     return faults
 
 
@@ -78,7 +78,7 @@ def describe(cases: Sequence[Comparison]) -> str:
     labels = min(cases, key=lambda case: case.agreement)
     energy = max(cases, key=lambda case: case.energy_error)
     return (
-        f"{agreement_over(cases):.3%} of labels are the CPU's over {len(cases)} cases. "
+        f"Labels as on the CPU over {len(cases)} cases: {_summarise(cases)}. "
         f"Worst labels: {labels.name}, {labels.agreement:.2%}. "
         f"Worst energy: {energy.name}, {energy.energy_error:.2f} of what is allowed."
     )

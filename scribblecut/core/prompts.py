@@ -75,7 +75,7 @@ PROMPT_NAMES = frozenset(spec.name for spec in fields(Prompts))
 
 
 def takes_prompts[F: Callable[..., Any]](*, but: str = "") -> Callable[[F], F]:
-    """Have `help` and editors list the prompts that a function takes in its `**` argument."""
+    """Have `help` and `inspect` list the prompts that a function takes in its `**` argument."""
 
     def decorate(function: F) -> F:
         signature = inspect.signature(function)

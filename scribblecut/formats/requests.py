@@ -14,6 +14,10 @@ from scribblecut.formats.sources import Source, load_image, load_scribbles, size
 
 def load_prompts(scribbles: Source | None = None, *, unmarked: int = 0, **others: Any) -> Prompts:
     """The fields of `Prompts` in any form that a caller may give, with their files read."""
+    if unknown := others.keys() - PROMPT_NAMES:
+        raise TypeError(
+            f"{min(unknown)} is no prompt; choose from {', '.join(sorted(PROMPT_NAMES))}"
+        )
     if not isinstance(unmarked, Integral):
         raise InvalidPromptError(f"unmarked is {reprlib.repr(unmarked)}; give an integer")
     marks, unmarked = (None, 0) if scribbles is None else load_scribbles(scribbles, int(unmarked))

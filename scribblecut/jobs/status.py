@@ -55,9 +55,11 @@ class ServiceStatus(BaseModel):
             whole.items_left += part.items_left
             for worker in part.workers.keys() & whole.workers.keys():
                 whole.workers[worker].methods.append(method)
-            for kind, queue in whole.queues.items():
-                queue.waiting += part.queues[kind].waiting
-                queue.oldest_seconds = max(queue.oldest_seconds, part.queues[kind].oldest_seconds)
+            for job_class, queue in whole.queues.items():
+                queue.waiting += part.queues[job_class].waiting
+                queue.oldest_seconds = max(
+                    queue.oldest_seconds, part.queues[job_class].oldest_seconds
+                )
 
 
 def read_pools(redis_url: str) -> dict[str, Pool]:

@@ -25,6 +25,6 @@ def test_an_edit_takes_no_background_and_no_unknown_prompt(client):
         for session in (scribblecut.Session(image), remote):
             with pytest.raises(InvalidPromptError, match="set it as a session starts"):
                 session.add(scribbles, background=3)
-            with pytest.raises(TypeError, match="stroke"):
+            with pytest.raises(TypeError, match=r"stroke is no prompt; choose from .*strokes"):
                 session.add(scribbles, stroke=[])
             assert session.undo() is None

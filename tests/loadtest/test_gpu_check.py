@@ -58,7 +58,7 @@ def case(name="a", rows_changed=0, **changes):
 
 
 def test_a_near_tie_in_one_case_passes_and_is_named():
-    cases = [case()] * 19 + [case("tie", rows_changed=20, energy=5040.0)]
+    cases = [case()] * 7 + [case("tie", rows_changed=20, energy=5040.0)]
     assert find_faults(cases) == []
     assert "Worst labels: tie, 95.00%. Worst energy: tie" in describe(cases)
 
@@ -70,16 +70,22 @@ def test_a_near_tie_in_one_case_passes_and_is_named():
         ({"energy": 9000.0, "gap": 0.9}, "the energy is not the CPU's for bad"),
         ({"energy": float("nan")}, "the energy is not the CPU's for bad"),
         ({"device": "cpu"}, "bad: it ran on the cpu"),
-        ({"rows_changed": 100}, "98.75% of all labels are the CPU's, under 99.5%"),
+        ({"rows_changed": 100}, "too few labels are the CPU's: median 100.00%, mean 96.88%"),
     ],
 )
 def test_one_wrong_case_among_right_ones_fails(changes, fault):
-    assert fault in find_faults([case()] * 19 + [case("bad", **changes)])
+    assert fault in find_faults([case()] * 7 + [case("bad", **changes)])
 
 
-def test_only_where_costs_follow_the_labels_may_one_energy_in_twenty_differ():
+def test_a_small_error_in_every_case_fails():
+    assert find_faults([case(rows_changed=3)] * 8) == [
+        "too few labels are the CPU's: median 99.25%, mean 99.25%"
+    ]
+
+
+def test_only_where_costs_follow_the_labels_may_one_energy_differ():
     off = case(energy=6000.0)
-    assert find_faults([case()] * 19 + [off], fixed_costs=False) == []
+    assert find_faults([case()] * 7 + [off], fixed_costs=False) == []
     assert find_faults([case()] * 18 + [off] * 2, fixed_costs=False)
 
 

@@ -3,13 +3,15 @@
 `make test-learned` runs the page on that method, and `make test-deploy` the calls by grpcurl.
 """
 
+import re
+import subprocess
 from importlib import import_module
 
 import numpy as np
 import pytest
 
 from scribblecut.formats.palette import colour_id
-from tests.released.examples import PAGES, Shell, blocks, commands, lay_out_files, run_program
+from tests.released.examples import PAGES, ROOT, Shell, blocks, commands, lay_out_files, run_program
 
 HERE = [page for page in PAGES if page not in ("docs/learned.md", "docs/api.md", "docs/deploy.md")]
 PROGRAMS = {f"{p}-{n}": code for p in HERE for n, code in enumerate(blocks(p, "python"), 1)}
@@ -64,3 +66,12 @@ def test_a_pages_commands_run(page, folder, stack, redis):
     with Shell(folder, stack.grpc_address, f"unix://{socket}") as shell:
         for command in commands(page):
             shell.run(command)
+
+
+def test_each_documented_make_target_is_there_and_names_files_that_are():
+    targets = "demo test test-s3 test-learned test-deploy test-hosts test-label-studio lint format"
+    targets += " proto wheel fit cross-validate install install-bench"
+    recipes = subprocess.check_output(["make", "--dry-run", *targets.split()], cwd=ROOT, text=True)
+    patterns = re.findall(r"\b(?:tests|proto)/\S+\.py", recipes)
+    assert patterns
+    assert [pattern for pattern in patterns if not any(ROOT.glob(pattern))] == []

@@ -51,7 +51,7 @@ class Runner:
             report.end(perf_counter() - work.start, int(self.prepared.currsize))
             self._send_report(report)
             stages = {stage: round(seconds, 4) for stage, seconds in report.stages.items()}
-            fields = {"job": job_id, "kind": claim.kind, "method": report.method}
+            fields = {"job": job_id, "job_kind": claim.kind, "method": report.method}
             logs.note(_log, "job", **fields, outcome=report.outcome, **stages)
         return True
 

@@ -62,19 +62,19 @@ def _recall(note: bytes | None, task: Task, fresh: list[Region]) -> tuple[list[R
             with contextlib.suppress(ValidationError):
                 seen.region.value = Value.model_validate(drafted[id_].get("value"))
 
-    def stands(seen: _Seen) -> bool:
+    def is_still_drawn(seen: _Seen) -> bool:
         unsaved = seen.saves == saves and now - seen.at < _UNSAVED_SECONDS
         return unsaved or seen.region.id in drafted
 
-    # Those that do not stand are kept, since they may be another annotator's.
+    # The others are kept too, since they may be another annotator's.
     groups, ids = set(map(_group, fresh)), {region.id for region in fresh}
     for id_, seen in list(memory.items()):
-        if stands(seen) and _group(seen.region) in groups and id_ not in ids:
+        if is_still_drawn(seen) and _group(seen.region) in groups and id_ not in ids:
             del memory[id_]
     memory |= {region.id: _Seen(region=region, saves=saves, at=now) for region in fresh}
     memory = dict(list(memory.items())[-MOST_REGIONS:])
-    standing = [seen.region for seen in memory.values() if stands(seen)]
-    return standing, _MEMORY.dump_json(memory, exclude_defaults=True, by_alias=True)
+    still_drawn = [seen.region for seen in memory.values() if is_still_drawn(seen)]
+    return still_drawn, _MEMORY.dump_json(memory, exclude_defaults=True, by_alias=True)
 
 
 def drafted_strokes(task: Task, tags: list[str]) -> list[Region]:
@@ -90,12 +90,12 @@ def drafted_strokes(task: Task, tags: list[str]) -> list[Region]:
 async def all_prompts(
     ledger: CallerLedger, project: object, task: Task, fresh: list[Region]
 ) -> list[Region]:
-    """The fresh prompts of one image and the earlier ones that stand, in the order drawn."""
+    """The fresh prompts of one image and the earlier ones that are still drawn, in order."""
     if task.id is None:
         return fresh
     name = hashlib.sha256(repr((project, task.id, fresh[0].to_name)).encode()).hexdigest()
     (note,) = await ledger.run("read_note", id=name)
-    standing, note = await asyncio.to_thread(_recall, note, task, fresh)
+    still_drawn, note = await asyncio.to_thread(_recall, note, task, fresh)
     idle = milliseconds(ledger.store.settings.idle_seconds)
     await ledger.admit("write_note", {"text": note}, id=name, idle=idle)
-    return standing
+    return still_drawn

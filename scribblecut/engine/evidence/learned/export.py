@@ -1,4 +1,4 @@
-"""`python -m scribblecut.engine.learned.export FOLDER` writes the networks for ONNX Runtime.
+"""Writes the networks for ONNX Runtime, into the folder that its one argument names.
 
 It is a process of its own, so that no solver's process holds PyTorch.
 """
