@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from scribblecut.local.segment import segment
     from scribblecut.local.session import Session
 
+# Here, and not in the package's metadata, so that the service runs from a bare checkout too.
+__version__ = "0.1.0"
+
 __all__ = [
     "AsyncClient",
     "Client",

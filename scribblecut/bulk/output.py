@@ -5,10 +5,9 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
-from importlib.metadata import version
 from typing import Any, BinaryIO
 
+from scribblecut import __version__
 from scribblecut.bulk import storage
 from scribblecut.bulk.items import file_stem
 from scribblecut.bulk.roots import Roots
@@ -24,16 +23,11 @@ FOLDERS = (*(name for name in FORMATS if name not in GATHERED), REVIEW)
 Record = dict[str, Any]
 
 
-@cache
-def our_version() -> str:
-    return version("scribblecut")
-
-
 def fingerprint(item: BatchItem, settings: BatchSettings) -> str:
     """A digest of all that an item's masks depend on. It must hold its files' bytes, not URLs."""
     choices = BatchSettings(method=settings.method, parameters=settings.parameters)
     choices.exports.simplify_pixels = settings.exports.simplify_pixels
-    digest = hashlib.sha256(our_version().encode())
+    digest = hashlib.sha256(__version__.encode())
     for message in (choices, item):
         digest.update(hashlib.sha256(message.SerializeToString(deterministic=True)).digest())
     return digest.hexdigest()

@@ -17,10 +17,10 @@ from urllib.parse import quote
 import yaml
 from jinja2 import Environment
 
-from scribblecut import wire
+from scribblecut import __version__, wire
 from scribblecut.bulk import storage
 from scribblecut.bulk.items import Dataset, Entry
-from scribblecut.bulk.output import FOLDERS, GATHERED, OWN, REVIEW, Output, our_version
+from scribblecut.bulk.output import FOLDERS, GATHERED, OWN, REVIEW, Output
 from scribblecut.bulk.roots import Roots
 from scribblecut.bulk.run import Ending
 from scribblecut.core.methods import check_method
@@ -66,7 +66,7 @@ def begin(output: Output, settings: BatchSettings) -> None:
         output.remove(name)
     method, device, given = wire.read_choices(settings)
     run = {
-        "scribblecut": our_version(),
+        "scribblecut": __version__,
         "method": method,
         "device": device,
         "parameters": asdict(check_method(method, device, given)),

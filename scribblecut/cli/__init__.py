@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from scribblecut import __version__
 from scribblecut.cli import bulk, service
 from scribblecut.cli.segment import segment
 from scribblecut.cli.status import status
@@ -27,9 +28,7 @@ for command in (
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"scribblecut {version('scribblecut')}")
+        print(f"scribblecut {__version__}")
         raise typer.Exit
 
 

@@ -7,6 +7,7 @@ import tomllib
 import pytest
 import yaml
 
+from scribblecut import __version__
 from scribblecut.settings import Settings
 from tests.deploy.rendering import (
     CHART,
@@ -32,7 +33,7 @@ def test_hadolint_finds_nothing():
 
 def test_versions_follow_the_project():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == project["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
     (uv,) = re.findall(r"UV_VERSION := (\S+)", (ROOT / "Makefile").read_text())
     assert f"uv=={uv}\n" in DOCKERFILE.read_text()
     python = (ROOT / ".python-version").read_text().strip()

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from importlib.metadata import version
 from typing import Any
 
 from starlette.routing import Route
 
+from scribblecut import __version__
 from scribblecut.core.image_handle import ImageHandle
 from scribblecut.errors import InvalidPromptError, ScribblecutError
 from scribblecut_gateway.rpc.calls import Calls
@@ -37,7 +37,7 @@ def _logged(answer: Answer) -> Answer:
 class Backend:
     def __init__(self, calls: Calls, frames: Frames) -> None:
         self._calls, self._frames, self._fetcher = calls, frames, Fetcher(calls.store.settings)
-        self._version = {"model_version": f"scribblecut-{version('scribblecut')}"}
+        self._version = {"model_version": f"scribblecut-{__version__}"}
 
     def routes(self) -> list[Route]:
         router = Router(self._calls)
