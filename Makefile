@@ -10,6 +10,8 @@ export PATH := $(CURDIR)/build/node/bin:$(PATH)
 # --inexact keeps what else has been installed, such as the benchmarks' peers or a CUDA extra.
 # Without bytecode, and where Python may not write it, every process takes seconds to start.
 SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --compile-bytecode
+# PYENV_VERSION lets uv see a 3.12 that pyenv has; without one, uv downloads it.
+VENV_3.12 := PYENV_VERSION=3.12 $(UV) venv --quiet --clear --no-project --python 3.12
 
 .PHONY: help demo test test-s3 test-learned test-label-studio chromium luacheck node prometheus lint format proto wheel fit cross-validate install install-bench compiler redis torch
 
@@ -96,16 +98,18 @@ node:
 # The annotation tools' packages pin what we use too, so they have environments of their own.
 build/sdks: PACKAGES = label-studio-sdk==2.1.6 'cvat-sdk[masks]==2.80.0'
 build/label-studio: PACKAGES = label-studio==1.23.2
+build/sdks: VENV = $(UV) venv --quiet
+# Label Studio does not start on Python 3.14.
+build/label-studio: VENV = $(VENV_3.12)
 build/sdks build/label-studio: | $(UV)
-	$(UV) venv --quiet $@ && $(UV) pip install --quiet --python $@ $(PACKAGES) \
+	$(VENV) $@ && $(UV) pip install --quiet --python $@ $(PACKAGES) \
 		|| { rm -rf $@; exit 1; }
 
 # GPU hosts' images ship Python 3.12. The first has only what loadtest/gpu_check.py says it needs.
-# PYENV_VERSION lets uv see a 3.12 that pyenv has; without one, uv downloads it.
 build/gpu-host: PACKAGES = numpy scipy numba cupy-cuda13x opencv-python-headless pillow
 build/gpu-host-full: PACKAGES = -r pyproject.toml --extra learned --group training
 build/gpu-host build/gpu-host-full: uv.lock | $(UV)
-	PYENV_VERSION=3.12 $(UV) venv --quiet --clear --no-project --python 3.12 $@ \
+	$(VENV_3.12) $@ \
 		&& $(UV) export --quiet --locked --extra learned --group training --no-emit-project --no-hashes \
 		| $(UV) pip install --quiet --python $@ --constraints - $(PACKAGES) || { rm -rf $@; exit 1; }
 

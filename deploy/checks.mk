@@ -2,7 +2,7 @@
 
 .PHONY: test-deploy test-hosts
 
-test-deploy: install redis prometheus build/deploy-linters build/deploy-programs  ## Lint the image, Compose and Helm, and run what they render
+test-deploy: install redis node prometheus build/deploy-linters build/deploy-programs  ## Lint the image, Compose and Helm, and run what they render
 	PATH="$(abspath $(dir $(UV))):$$PATH" \
 		$(BIN)/pytest tests/deploy/manifests_check.py tests/deploy/live_check.py tests/released/grpcurl_check.py
 
