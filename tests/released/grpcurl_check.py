@@ -15,6 +15,6 @@ def test_the_calls_by_grpcurl_and_by_node_run(tmp_path, stack, monkeypatch):
         assert shell.run(node.splitlines()[-1]).endswith(" of 240000 pixels\n")
     replies = json.loads("[" + printed.replace("}\n{", "},{") + "]")
     segmented, _, *edits, _, waited, cancelled, _, _ = replies
-    assert segmented["labelIds"] == waited["job"]["result"]["labelIds"] == [1, 2]
-    assert (edits[-1]["lastEdit"], edits[-1]["result"]["labels"]) == (3, segmented["labels"])
+    assert segmented["label_ids"] == waited["job"]["result"]["label_ids"] == [1, 2]
+    assert (edits[-1]["last_edit"], edits[-1]["result"]["labels"]) == (3, segmented["labels"])
     assert cancelled["job"]["state"] == "JOB_STATE_SUCCEEDED"
