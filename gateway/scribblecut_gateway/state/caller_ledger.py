@@ -86,7 +86,7 @@ class CallerLedger:
     async def wait_for(
         self, job_id: str, notices: asyncio.Queue[bytes], stopping: asyncio.Event | None = None
     ) -> pb.Job:
-        """The job once it has ended. News can be lost, so the ledger is read without it too."""
+        """The job once it has ended. Its notice can be lost, so the ledger is polled too."""
         while (job := await self.read_job(job_id)).state not in _ENDED:
             if stopping and stopping.is_set():
                 raise errors.GatewayGoneError("the gateway is stopping; wait for the job again")

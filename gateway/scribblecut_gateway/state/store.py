@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 
 class Store:
-    """A gateway's one connection to Redis. Run `listen` and `reap_for_ever` beside the calls."""
+    """A gateway's connections to Redis. Run `listen` and `reap_for_ever` beside the calls."""
 
     def __init__(self, settings: Settings, policy: Policy | None = None) -> None:
         self.settings, self.policy, self.quotas = settings, policy or Policy(), Quotas(settings)

@@ -28,7 +28,7 @@ def {name}_entry(launch_rows, launch_columns, {names}):
 
 
 def _jit(function: object, device: bool) -> Any:
-    # CuPy warns that the interface may change, which the pinned version range covers.
+    # CuPy warns that the interface may change. The tests compile every kernel through it.
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         return jit.rawkernel(device=device)(function)
 

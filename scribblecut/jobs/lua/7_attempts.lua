@@ -59,10 +59,12 @@ function operations.commit()
   if not job then return false end
   -- A result that is much larger than planned must still fit the caller's limit.
   local excess = redis.call('STRLEN', key('staged', 'result')) - job.bytes
-  local stored = redis.call('HGET', key('usage'), 'bytes:' .. job.caller)
-  if excess > UNPLANNED_BYTES and job.most_bytes and stored + excess > job.most_bytes + 0 then
-    end_job(job, 'failed', 'no-room')
-    return false
+  if excess > UNPLANNED_BYTES and job.most_bytes then
+    local stored = redis.call('HGET', key('usage'), 'bytes:' .. job.caller)
+    if stored + excess > job.most_bytes + 0 then
+      end_job(job, 'failed', 'no-room')
+      return false
+    end
   end
   keep_staged('result', job.id)
   local image = job.image and read('image', job.image)
