@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from scribblecut.client import AsyncClient, Client, Tls
+    from scribblecut.core.objects import ObjectSummary
     from scribblecut.core.request_ids import request_id
     from scribblecut.core.result import Result
     from scribblecut.core.shapes import Stroke
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AsyncClient",
     "Client",
+    "ObjectSummary",
     "Result",
     "ScribblecutError",
     "Session",
@@ -35,6 +37,7 @@ __all__ = [
 _MODULES = {
     "AsyncClient": "client",
     "Client": "client",
+    "ObjectSummary": "core.objects",
     "Result": "core.result",
     "ScribblecutError": "errors",
     "Session": "local.session",

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -18,8 +19,10 @@ from scribblecut.v1.batches_pb2 import BatchItem
 
 _CORNERS = ("x0", "y0", "x1", "y1")
 _LABELS = ("box_label", "background", "unmarked")
-_FIELDS = ("id", "image", "scribbles", "strokes", "box", *_CORNERS, *_LABELS)
-_ONE_LINE = set(_FIELDS) - {"strokes"}
+_JSON = ("strokes", "boxes", "polygons")
+_FIELDS = ("id", "image", "scribbles", "mask", "keep", "box", *_JSON, *_CORNERS, *_LABELS)
+_ONE_LINE = set(_FIELDS) - set(_JSON)
+_YES_OR_NO = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 
 
 def _field_name(heading: str) -> str:
@@ -57,6 +60,25 @@ def _strokes(given: Any) -> list[Stroke]:
         ) from None
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON's reader would keep the last of two boxes with one label, and lose an object."""
+    names = Counter(name for name, _ in pairs)
+    if twice := [name for name, count in names.items() if count > 1 and name.isdecimal()]:
+        raise InvalidPromptError(f"label {twice[0]} is there twice; give each object its own id")
+    return dict(pairs)
+
+
+def _by_label(name: str, given: Any) -> dict[int, Any]:
+    try:
+        found = json.loads(given, object_pairs_hook=_without_repeats) if isinstance(given, str) else given
+        return {int(label): value for label, value in found.items()}
+    except InvalidPromptError:
+        raise
+    except (ValueError, AttributeError, RecursionError):
+        example = "[40, 30, 200, 180]" if name == "boxes" else "[[[40, 30], [200, 30], [90, 180]]]"
+        raise InvalidPromptError(f'{name} must be by label, as in {{"2": {example}}}') from None
+
+
 def _item(item_id: str, row: Mapping[str, Any], folder: str) -> BatchItem:
     item = BatchItem(id=check_item_id(item_id))
     item.image.url = _url("image", row.get("image"), folder)
@@ -66,8 +88,14 @@ def _item(item_id: str, row: Mapping[str, Any], folder: str) -> BatchItem:
     elif isinstance(box, list):
         box = [_number("box", corner) for corner in box]
     labels = {name: _number(name, row[name]) for name in _LABELS if name in row}
-    prompts = load_prompts(box=box, strokes=_strokes(row.get("strokes", ())), **labels)
+    shapes = {name: _by_label(name, row[name]) for name in _JSON[1:] if name in row}
+    prompts = load_prompts(box=box, strokes=_strokes(row.get("strokes", ())), **shapes, **labels)
     wire.write_prompts(item.prompts, prompts)
+    if "mask" in row:
+        item.prompts.mask.url = _url("mask", row["mask"], folder)
+    if (keep := str(row.get("keep", False)).lower()) not in _YES_OR_NO:
+        raise InvalidPromptError(f"keep is {row['keep']!r}; give true or false")
+    item.prompts.keep = _YES_OR_NO[keep]
     if "scribbles" in row:
         item.prompts.scribbles.url = _url("scribbles", row["scribbles"], folder)
         item.prompts.unmarked = as_label_id("unmarked", labels.get("unmarked", 0))
@@ -88,7 +116,9 @@ def read_json_lines(text: str, folder: str) -> Iterator[Entry]:
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if line.strip():
             try:
-                row = dict(json.loads(line).items())
+                row = dict(json.loads(line, object_pairs_hook=_without_repeats).items())
+            except InvalidPromptError as error:
+                yield Entry(f"line {number}", "", problem=f"line {number}: {error}")
             except (ValueError, AttributeError, RecursionError):
                 yield Entry(f"line {number}", "", problem=f"line {number} is not one JSON object")
             else:
@@ -103,7 +133,7 @@ def _find_header(lines: list[str]) -> tuple[int, str]:
             if "image" in (names := set(map(_field_name, cells))) and len(names & {*_FIELDS}) > 1:
                 return number, delimiter
     raise InvalidParameterError(
-        "the manifest has no header row; it needs a column `image`, and `scribbles` or `box`"
+        "the manifest has no header row; it needs a column `image`, and one of prompts"
     )
 
 

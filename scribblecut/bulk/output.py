@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
-from scribblecut import __version__
+from scribblecut import __version__, wire
 from scribblecut.bulk import storage
 from scribblecut.bulk.items import file_stem
 from scribblecut.bulk.roots import Roots
@@ -26,7 +26,7 @@ Record = dict[str, Any]
 def fingerprint(item: BatchItem, settings: BatchSettings) -> str:
     """A digest of all that an item's masks depend on. It must hold its files' bytes, not URLs."""
     choices = BatchSettings(method=settings.method, parameters=settings.parameters)
-    choices.exports.simplify_pixels = settings.exports.simplify_pixels
+    wire.write_detail(choices.exports, wire.read_detail(settings.exports))
     digest = hashlib.sha256(__version__.encode())
     for message in (choices, item):
         digest.update(hashlib.sha256(message.SerializeToString(deterministic=True)).digest())

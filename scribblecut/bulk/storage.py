@@ -18,6 +18,7 @@ from scribblecut.errors import (
     StorageError,
 )
 from scribblecut.v1.batches_pb2 import BatchItem
+from scribblecut.v1.segmentation_pb2 import Image
 
 
 def is_local(url: str) -> bool:
@@ -75,12 +76,15 @@ def is_folder(url: str) -> bool:
         return bool(files.isdir(url))
 
 
+def files_of(item: BatchItem) -> tuple[Image, ...]:
+    """Its fields that may name a file."""
+    return item.image, item.prompts.scribbles, item.prompts.mask
+
+
 def with_files(item: BatchItem, roots: Roots) -> BatchItem:
     """Put the bytes of its files in the place of their URLs."""
-    for image, error in (
-        (item.image, InvalidImageError),
-        (item.prompts.scribbles, InvalidPromptError),
-    ):
+    for number, image in enumerate(files_of(item)):
+        error = InvalidPromptError if number else InvalidImageError
         if image.HasField("url"):
             with using(url := roots.check(image.url), "read", error) as files:
                 if (info := files.info(url))["type"] != "file":

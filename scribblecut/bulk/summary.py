@@ -44,7 +44,7 @@ def check_folder(output: Output, source: str, dataset: Dataset) -> None:
     items = (entry.item() for entry in dataset.entries)
     urls = {
         source,
-        *(i.url.rpartition("/")[0] for item in items for i in (item.image, item.prompts.scribbles)),
+        *(i.url.rpartition("/")[0] for item in items for i in storage.files_of(item)),
     }
     if inside := next((url for url in urls if url and ours.allow(url)), None):
         raise InvalidParameterError(
@@ -71,7 +71,7 @@ def begin(output: Output, settings: BatchSettings) -> None:
         "device": device,
         "parameters": asdict(check_method(method, device, given)),
         "formats": output.formats,
-        "simplify": settings.exports.simplify_pixels,
+        **vars(wire.read_detail(settings.exports)),
     }
     output.write("run.json", json.dumps(run, indent=2).encode() + b"\n")
 

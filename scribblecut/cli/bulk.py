@@ -12,6 +12,7 @@ import typer
 from scribblecut.cli import options
 from scribblecut.cli.parameters import with_method_options
 from scribblecut.errors import InvalidParameterError
+from scribblecut.core.detail import Detail
 from scribblecut.formats.mask_formats import FORMATS, check_formats
 
 if TYPE_CHECKING:
@@ -65,6 +66,8 @@ def bulk(
         ),
     ] = None,
     simplify: options.Simplify = 0,
+    max_points: options.MaxPoints = 0,
+    min_area: options.MinArea = 0,
     images: Annotated[
         str | None, typer.Option(help="Where relative paths start.", show_default="beside INPUT")
     ] = None,
@@ -104,14 +107,15 @@ def bulk(
     from scribblecut.v1.batches_pb2 import BatchSettings
 
     names = list(dict.fromkeys(formats or ["png"]))
-    check_formats(names, simplify)
+    check_formats(names)
+    detail = Detail(simplify, max_points, min_area)
     if detach and not (server and shared_storage):
         raise InvalidParameterError("--detach needs --server and --shared-storage")
     settings, folder = BatchSettings(), Output(storage.absolute(output), names, Roots(ANYWHERE))
     given = {name: value for name, value in parameters.items() if value is not None}
     wire.write_choices(settings, method, device, given)
     settings.exports.formats.extend(names)
-    settings.exports.simplify_pixels = simplify
+    wire.write_detail(settings.exports, detail)
     if server is None or shared_storage:
         settings.output_url = folder.url
     if storage.absolute(source).rstrip("/") == folder.url:

@@ -16,6 +16,12 @@ Device = Annotated[str, typer.Option(help=f"One of {', '.join(DEVICES)}.")]
 Simplify = Annotated[
     float, typer.Option(help="Polygons lose corners smaller than a square of this side, in pixels.")
 ]
+MaxPoints = Annotated[
+    int, typer.Option(help="The most points of an object's polygons.", show_default="no limit")
+]
+MinArea = Annotated[
+    float, typer.Option(help="Parts of fewer pixels are dropped, and holes of fewer are filled.")
+]
 Server = Annotated[
     str | None,
     typer.Option(

@@ -1,7 +1,7 @@
 """`scribblecut segment`: one image, in this process or through a server."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,8 +12,9 @@ import scribblecut
 from scribblecut.cli import options
 from scribblecut.cli.parameters import with_method_options
 from scribblecut.core.methods import METHODS
-from scribblecut.core.shapes import DEFAULT_DIAMETER, Stroke
+from scribblecut.core.shapes import DEFAULT_DIAMETER, Point, Stroke
 from scribblecut.errors import InvalidPromptError
+from scribblecut.core.detail import Detail
 from scribblecut.formats.mask_formats import FORMATS, check_formats
 from scribblecut.formats.typed_text import parse_box, parse_numbers
 
@@ -48,6 +49,8 @@ def segment(
         str | None, typer.Option(help=f"One of {', '.join(FORMATS)}.", show_default="by the suffix")
     ] = None,
     simplify: options.Simplify = 0,
+    max_points: options.MaxPoints = 0,
+    min_area: options.MinArea = 0,
     overlay: Annotated[
         Path | None, typer.Option(help="Also write the labels over the image, as PNG or JPEG.")
     ] = None,
@@ -70,14 +73,30 @@ def segment(
         float, typer.Option(help="The brush of clicks and strokes, in pixels.")
     ] = DEFAULT_DIAMETER,
     box: Annotated[
-        str | None, typer.Option(metavar="X0,Y0,X1,Y1", help="A half-open box around an object.")
+        list[str] | None,
+        typer.Option(
+            metavar="[LABEL:]X0,Y0,X1,Y1",
+            help="A half-open box around an object. Repeat it, with labels, for more.",
+        ),
     ] = None,
-    box_label: Annotated[int, typer.Option(help="The id of the box's object.")] = 2,
+    box_label: Annotated[int, typer.Option(help="The id of a box that names none.")] = 2,
+    mask: Annotated[
+        Path | None, typer.Option(help="A rough map of ids, whose outlines move to the objects'.")
+    ] = None,
+    polygon: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LABEL:X,Y,X,Y,X,Y[,...]", help="A rough outline. Repeat it for more."
+        ),
+    ] = None,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Change the mask and polygons only where marks say so.")
+    ] = False,
     background: Annotated[
         int | None,
         typer.Option(
-            help="The id outside the box, or of the rest when one label is marked.",
-            show_default="1, or 0 where the object is 1",
+            help="The id of all that is no object.",
+            show_default="a mask's lowest; or 1, or 0 where an object is 1",
         ),
     ] = None,
     unmarked: Annotated[int, typer.Option(help="The value in a map that means no mark.")] = 0,
@@ -95,7 +114,7 @@ def segment(
     device: options.Device = "auto",
     **parameters: float | None,
 ) -> None:
-    """Label every pixel of one image, from scribbles, clicks, strokes or a box."""
+    """Label every pixel of one image, from scribbles, clicks, strokes, boxes or a rough mask."""
     from scribblecut.formats.masks import confidence_picture
     from scribblecut.formats.output import (
         MASK_SUFFIXES,
@@ -107,9 +126,10 @@ def segment(
     )
     from scribblecut.formats.sources import read_file
 
-    check_formats([] if format is None else [format], simplify)
+    check_formats([] if format is None else [format])
+    detail = Detail(simplify, max_points, min_area)
     by_suffix = {FORMATS[name].suffix: name for name in ([format] if format else _BY_SUFFIX)}
-    in_use = [image] if scribbles is None else [image, scribbles]
+    in_use = [path for path in (image, scribbles, mask) if path is not None]
     for flag, path, suffixes in (
         ("--output", output, tuple(by_suffix)),
         ("--overlay", overlay, OVERLAY_SUFFIXES),
@@ -122,9 +142,11 @@ def segment(
     wanted = {"confidence": confidence, "soft_labels": soft_labels}
     parameters |= {name: True for name, path in wanted.items() if path is not None}
     given: dict[str, Any] = {
-        "strokes": [_parse_stroke(text, diameter) for text in strokes or ()],
-        "box": None if box is None else parse_box(box),
-        "box_label": box_label,
+        "strokes": [Stroke(*_parse_points("--click or --stroke", text), diameter) for text in strokes or ()],
+        "boxes": _parse_boxes(box or (), box_label),
+        "mask": mask,
+        "polygons": _parse_polygons(polygon or ()),
+        "keep": keep,
         "background": background,
         "unmarked": unmarked,
         "device": device,
@@ -143,7 +165,7 @@ def segment(
 
     format = by_suffix[output.suffix.lower()]
     save_bytes(
-        scribblecut.export(result, format, image=data, simplify=simplify, name=image.name), output
+        scribblecut.export(result, format, image=data, name=image.name, **vars(detail)), output
     )
     if confidence is not None and result.confidence is not None:
         save_picture(confidence_picture(result.confidence), confidence)
@@ -157,20 +179,43 @@ def segment(
     print(f"{typer.format_filename(output)}: {_summary(result)}")
 
 
-def _parse_stroke(text: str, diameter: float) -> Stroke:
+def _parse_points(flag: str, text: str) -> tuple[int, list[Point]]:
     label, _, rest = text.partition(":")
     numbers = parse_numbers(rest)
     if not label.strip().isdecimal() or not numbers or len(numbers) % 2:
         raise InvalidPromptError(
-            f"--click or --stroke is {text!r}; give a label's id, a colon and pairs of x,y, "
+            f"{flag} is {text!r}; give a label's id, a colon and pairs of x,y, "
             "such as 2:120,80 or 2:120,80,160,95"
         )
-    return Stroke(int(label), zip(numbers[::2], numbers[1::2], strict=True), diameter)
+    return int(label), list(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def _parse_polygons(texts: Iterable[str]) -> dict[int, list[list[Point]]]:
+    polygons: dict[int, list[list[Point]]] = {}
+    for label, ring in (_parse_points("--polygon", text) for text in texts):
+        polygons.setdefault(label, []).append(ring)
+    return polygons
+
+
+def _parse_boxes(texts: Iterable[str], default: int) -> dict[int, list[float]]:
+    boxes: dict[int, list[float]] = {}
+    for text in texts:
+        named, _, corners = text.rpartition(":")
+        if named and not named.strip().isdecimal():
+            raise InvalidPromptError(f"--box is {text!r}; give a label's id before the colon")
+        if (label := int(named or default)) in boxes:
+            raise InvalidPromptError(
+                f"two boxes have label {label}; give each its own, as in --box 3:40,30,200,180"
+            )
+        boxes[label] = parse_box(corners)
+    return boxes
 
 
 def _summary(result: "Result") -> str:
     height, width = result.labels.shape
+    ids = result.label_ids
+    labels = f"labels {', '.join(map(str, ids))}" if len(ids) <= 20 else f"{len(ids):,} labels"
     return (
-        f"{width} x {height}, labels {', '.join(map(str, result.label_ids))}; {result.method} on "
+        f"{width} x {height}, {labels}; {result.method} on "
         f"{result.device}, {result.stop_reason} after {result.iterations} iterations"
     )

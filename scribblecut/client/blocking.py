@@ -48,6 +48,7 @@ class RemoteSession(_Closing):
         self.id, self._calls = calls.id, calls
 
     add = _plain(AsyncSession.add)
+    remove = _plain(AsyncSession.remove)
     undo = _plain(AsyncSession.undo)
     close = _plain(AsyncSession.close)
 

@@ -136,7 +136,9 @@ class AsyncClient:
                 pixels, Prompts(background=background), checked_as, device, parameters
             )
             check_settings(request)
-            return wire.encode_request(request, default_method=method is None)
+            message = wire.encode_request(request, default_method=method is None)
+            message.changes_only = True
+            return message
 
         async def start(source: Source | ImageHandle) -> AsyncSession:
             message = await self._transport.compute(lambda: settings(source))

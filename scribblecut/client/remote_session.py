@@ -6,9 +6,10 @@ from typing import Any, Self, cast
 
 from scribblecut import wire
 from scribblecut.client.connection import Connection
+from scribblecut.core.board import Board
 from scribblecut.core.history import History, Undo
-from scribblecut.core.prompts import takes_prompts
-from scribblecut.core.result import Result
+from scribblecut.core.prompts import Prompts, takes_prompts
+from scribblecut.core.result import Result, changed
 from scribblecut.errors import ScribblecutError, ServiceUnavailableError
 from scribblecut.formats.requests import load_prompts
 from scribblecut.formats.sources import Source
@@ -34,7 +35,7 @@ class AsyncSession:
     """`scribblecut.Session`, on a worker. `AsyncClient.session` makes one.
 
     Edits made at once, from several tasks, go in the order of the calls. Those that wait together
-    are solved together, and each of their calls returns the labels after the last.
+    are answered together, and each of their calls returns the labels after the last.
     """
 
     def __init__(self, connection: Connection) -> None:
@@ -43,7 +44,8 @@ class AsyncSession:
         self._stream: Any = None
         self._writing, self._reading = (connection.transport.new_lock() for _ in range(2))
         self._history = History[pb.Prompts | pb.EditRequest.End]()
-        self._replies: dict[int, pb.EditResponse] = {}
+        self._replies: dict[int, Result | ScribblecutError | None] = {}
+        self._board: Board | None = None  # what the next reply's changes apply to
         self._closed = False
 
     async def open(self, start: pb.EditRequest) -> Self:
@@ -55,8 +57,15 @@ class AsyncSession:
     @takes_prompts(but="background")
     async def add(self, /, scribbles: Source | None = None, **prompts: Any) -> Result:
         """Paint prompts over the earlier ones, and return the new labels."""
+        return await self._add(load_prompts(scribbles, **prompts))
+
+    async def remove(self, label: int) -> Result:
+        """Take away an object with its prompts. `undo` brings it back."""
+        return await self._add(Prompts(remove=(label,)))
+
+    async def _add(self, prompts: Prompts) -> Result:
         edit = pb.Prompts()
-        wire.write_prompts(edit, load_prompts(scribbles, **prompts))
+        wire.write_prompts(edit, prompts)
         # It is None only if an undo from another task has already taken this back.
         return cast(Result, await self._edit(edit))
 
@@ -93,10 +102,10 @@ class AsyncSession:
                 )
         finally:
             self._history.waiting.pop(number, None)  # If it was given up, it is not sent again.
-            reply = self._replies.pop(number, pb.EditResponse())
-        if reply.HasField("error"):
-            raise decode_error(reply.error)
-        return wire.decode_result(reply.result) if reply.HasField("result") else None
+            reply = self._replies.pop(number, None)
+        if isinstance(reply, ScribblecutError):
+            raise reply
+        return reply
 
     async def _await_reply(self, number: int, timeout: float | None) -> None:
         """Read until this edit is answered. A failed stream is dropped, which stops its solve."""
@@ -117,7 +126,14 @@ class AsyncSession:
             self._stream.write(_message(number, edit))
 
     def _keep_reply(self, reply: pb.EditResponse) -> None:
-        self._replies |= dict.fromkeys(self._history.answered(reply.last_edit), reply)
+        answer: Result | ScribblecutError | None = None
+        if reply.HasField("error"):
+            answer = decode_error(reply.error)
+        elif reply.HasField("result"):
+            self._board, answer = wire.follow_changes(reply.result, self._board)
+        for number in self._history.answered(reply.last_edit):
+            # Each caller gets labels of its own.
+            self._replies[number] = changed(answer) if isinstance(answer, Result) else answer
 
     async def _connect(self, first: pb.EditRequest, timeout: float | None) -> Any:
         connection = self._connection

@@ -7,29 +7,9 @@ memory or in Redis, asks here how the waiting edits change them.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from scribblecut.core.prompts import Prompts
-from scribblecut.core.run_lengths import RunLengths
 from scribblecut.errors import InvalidParameterError
 
 _LAST_NUMBER = 2**31 - 1  # The contract's numbers have 32 bits.
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    """A session after one solve. Its maps are run-length coded, so that many steps stay small.
-
-    Attributes:
-        marked: All marks so far: 0, or an id's place in `painted` plus one.
-        roles: The box in force with its label, and the id that was the background, if one was.
-        labels, ids, method: Those of the step's result.
-    """
-
-    marked: RunLengths
-    painted: list[int]
-    roles: Prompts
-    labels: RunLengths
-    ids: tuple[int, ...]
-    method: str
 
 
 class Undo:

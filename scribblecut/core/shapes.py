@@ -1,4 +1,4 @@
-"""Strokes, boxes and label ids: the parts of prompts, and what makes each valid.
+"""Strokes, boxes, polygons and label ids: the parts of prompts, and what makes each valid.
 
 Coordinates are pixels of the image as displayed: x to the right, y down, and the pixel in column
 `c` spans `c <= x < c + 1`.
@@ -6,17 +6,21 @@ Coordinates are pixels of the image as displayed: x to the right, y down, and th
 
 import math
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from scribblecut.core import limits
+from scribblecut.core.boxes import Box
 from scribblecut.errors import InvalidPromptError, LimitExceededError
 
 Point = tuple[float, float]
-Box = tuple[int, int, int, int]
+Ring = NDArray[np.float64]  # N x 2, as x and y
 
 DEFAULT_DIAMETER = 9.0
 
@@ -62,18 +66,18 @@ def as_label_id(field: str, value: Any) -> int:
     return int(value)
 
 
-def as_box(box: Any) -> Box:
+def as_box(box: Any, field: str = "box") -> Box:
     """Return the smallest box of whole pixels that holds the given one."""
     try:
         x0, y0, x1, y1 = map(_as_coordinate, box)
     except (TypeError, ValueError):
         raise InvalidPromptError(
-            f"box is {reprlib.repr(box)}; give four numbers (x0, y0, x1, y1), "
+            f"{field} is {reprlib.repr(box)}; give four numbers (x0, y0, x1, y1), "
             f"each within ±{limits.MAX_COORDINATE:,}"
         ) from None
     if x0 >= x1 or y0 >= y1:
         raise InvalidPromptError(
-            f"box ({x0:g}, {y0:g}, {x1:g}, {y1:g}) is empty; give two corners (x0, y0, x1, y1) "
+            f"{field} ({x0:g}, {y0:g}, {x1:g}, {y1:g}) is empty; give two corners (x0, y0, x1, y1) "
             "with x0 < x1 and y0 < y1, not a width and a height"
         )
     return math.floor(x0), math.floor(y0), math.ceil(x1), math.ceil(y1)
@@ -85,6 +89,52 @@ def clip_box(box: Box, width: int, height: int) -> Box:
     if x0 >= x1 or y0 >= y1:
         raise _outside(f"box {box}", width, height)
     return x0, y0, x1, y1
+
+
+def by_label[T](field: str, given: Any, read: Callable[[Any, str], T], example: str) -> dict[int, T]:
+    """Return a mapping from label ids, ascending, with each value read."""
+    if not isinstance(given, Mapping):
+        raise InvalidPromptError(
+            f"{field} is {reprlib.repr(given)}; give a dict by label, such as {{2: {example}}}"
+        )
+    check_object_count(len(given))
+    labels = sorted(as_label_id(f"a label of {field}", label) for label in given)
+    return {label: read(given[label], f"{field}[{label}]") for label in labels}
+
+
+def as_rings(given: Any, field: str) -> tuple[Ring, ...]:
+    """Return one object's rings. Each is pairs of x and y, or the same in one flat list."""
+    try:
+        rings = tuple(np.array(ring, np.float64) for ring in given)
+        valid = all(ring.shape[1:] in ((), (2,), (1, 2)) and ring.size >= 6 for ring in rings)
+        rings = tuple(ring.reshape(-1, 2) for ring in rings)
+    except (TypeError, ValueError):
+        rings, valid = (), False
+    if not (rings and valid and all((abs(r) <= limits.MAX_COORDINATE).all() for r in rings)):
+        raise InvalidPromptError(
+            f"{field} is {reprlib.repr(given)}; give a list of rings, as in [[(x, y), ...]], "
+            f"each of three or more points within ±{limits.MAX_COORDINATE:,}"
+        )
+    return rings
+
+
+def box_around(rings: Sequence[Ring]) -> Box:
+    points = np.concatenate(rings)
+    (x0, y0), (x1, y1) = np.floor(points.min(0)), np.ceil(points.max(0))
+    return int(x0), int(y0), int(x1), int(y1)
+
+
+def check_polygons(polygons: Mapping[int, Sequence[Ring]], width: int, height: int) -> None:
+    """Refuse polygons that are too much to fill, and any that is nowhere on the image."""
+    rings = [ring for rings in polygons.values() for ring in rings]
+    check_total("polygon rings", len(rings), limits.MAX_POLYGON_RINGS, "mask")
+    length = sum(abs(np.diff(ring, axis=0, append=ring[:1])).max(1).sum() for ring in rings)
+    check_total("polygon points", sum(map(len, rings)), limits.MAX_POLYGON_POINTS, "mask")
+    check_total("pixels of polygon outline", int(length), limits.MAX_POLYGON_LENGTH, "mask")
+    for label, own in polygons.items():
+        x0, y0, x1, y1 = box_around(own)
+        if min(x1, y1) <= 0 or x0 >= width or y0 >= height:
+            raise _outside(f"polygons[{label}]", width, height)
 
 
 def as_strokes(given: Any) -> tuple[Stroke, ...]:
@@ -112,11 +162,20 @@ def check_strokes(strokes: Sequence[Stroke], width: int, height: int) -> None:
 
 
 def check_label_count(count: int) -> None:
-    """Refuse more labels than the engine takes."""
+    """Refuse more labels than can compete for every pixel."""
     if count > limits.MAX_LABELS:
         raise LimitExceededError(
             f"the prompts have {count:,} labels; the limit is {limits.MAX_LABELS}. Merge some, "
-            "and check that the scribbles were not smoothed or resized"
+            "and check that the scribbles were not smoothed or resized. With background= named, "
+            f"the methods auto and learned take {limits.MAX_OBJECTS:,} objects"
+        )
+
+
+def check_object_count(count: int) -> None:
+    if count > limits.MAX_OBJECTS:
+        raise LimitExceededError(
+            f"the prompts have {count:,} objects; the limit is {limits.MAX_OBJECTS:,} in an image. "
+            "Cut the image into parts"
         )
 
 
@@ -145,11 +204,11 @@ def _swept(stroke: Stroke) -> int:
     return int((length + brush * len(stroke.points)) * brush)
 
 
-def check_total(what: str, total: int, limit: int) -> None:
+def check_total(what: str, total: int, limit: int, instead: str = "scribble map") -> None:
     if total > limit:
         raise LimitExceededError(
             f"the request has {total:,} {what}; the limit is {limit:,}. "
-            "Draw them into a scribble map instead"
+            f"Draw them into a {instead} instead"
         )
 
 

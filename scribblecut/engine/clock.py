@@ -8,8 +8,9 @@ class Clock:
         self.timings: dict[str, float] = {}
         self._last = perf_counter()
 
-    def lap(self, stage: str) -> None:
-        """Add the time since the last lap to a stage."""
+    def lap(self, stage: str, **parts: float) -> None:
+        """Add the time since the last lap to a stage, but for some seconds of other stages."""
         now = perf_counter()
-        self.timings[stage] = self.timings.get(stage, 0.0) + now - self._last
+        for name, seconds in {stage: now - self._last - sum(parts.values()), **parts}.items():
+            self.timings[name] = self.timings.get(name, 0.0) + seconds
         self._last = now

@@ -1,9 +1,17 @@
-"""The prompts of a request, in the one form that the engine takes."""
+"""All prompts so far, in the form that the methods take which solve them afresh."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from scribblecut.core.limits import MAX_LABEL_ID
+from scribblecut.core.look_up import look_up
+from scribblecut.core.objects import measure
+from scribblecut.core.shapes import check_label_count
+from scribblecut.engine.draft import Draft
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,3 +34,31 @@ class Marks:
     box: tuple[int, int, int, int] | None = None
     box_label: int | None = None
     background: int | None = None
+
+
+def marks_of(draft: Draft) -> tuple[Marks, tuple[int, ...]]:
+    """The marks, and the id of each label number, ascending."""
+    marked = draft.marks.read()
+    boxes = {label: notes.box for label, notes in draft.notes.items() if notes.box}
+    ids = {*(value - 1 for value in measure(marked) if value), *boxes}
+    ids = sorted(ids if draft.background is None else {*ids, draft.background})
+    check_label_count(len(ids))
+    if len(ids) == 1:  # It takes every pixel, and the solvers want a second label.
+        return Marks(np.ones(marked.shape, np.uint8), 2, background=1), (ids[0],)
+    box_label, box = next(iter(boxes.items()), (None, None))
+    roles = (None if id_ is None else ids.index(id_) for id_ in (box_label, draft.background))
+    return Marks(numbered(marked, ids), len(ids), box, *roles), tuple(ids)
+
+
+def numbered(marks: NDArray[Any], ids: Sequence[int]) -> NDArray[np.uint8]:
+    """Turn a board's marks into label numbers plus one. Those of other ids become 0."""
+    table = np.zeros(MAX_LABEL_ID + 2, np.uint8)
+    table[np.add(ids, 1)] = range(1, len(ids) + 1)
+    return look_up(table, marks)
+
+
+def restore_ids(numbers: NDArray[np.uint8], ids: Sequence[int]) -> NDArray[Any]:
+    """Turn label numbers into ids: uint8, or uint16 if an id needs it."""
+    table = np.zeros(256, np.min_scalar_type(max(ids)))
+    table[: len(ids)] = ids
+    return look_up(table, numbers)

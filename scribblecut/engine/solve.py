@@ -1,17 +1,21 @@
-"""The engine's entry point: an image and its marks in, label numbers out."""
+"""The engine's entry point: an image, its board and new prompts in; the next board out."""
 
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.core.methods import METHODS, check_installed
+from scribblecut.core.board import Board, answer_on
+from scribblecut.core.methods import METHODS, check_installed, check_memory
 from scribblecut.core.methods.base import Parameters
 from scribblecut.core.result import Result
+from scribblecut.engine.addition import Addition
 from scribblecut.engine.clock import Clock
+from scribblecut.engine.draft import Draft
 from scribblecut.engine.kernels.backends import load_backend, resolve_device
-from scribblecut.engine.marks import Marks
+from scribblecut.engine.marks import marks_of, restore_ids
 
 
 class Solver:
@@ -22,9 +26,9 @@ class Solver:
         spec = METHODS[method]
         self._backend = load_backend(resolve_device(device if spec.runs_on_gpu else "cpu"))
         self._module = import_module(f"{__package__}.{spec.solver}")
-        self.image, self.method = image, method
+        self.image, self.method = np.ascontiguousarray(image), method
         self._stand_in: Solver | None = None
-        self._canvas = self._module.Canvas(self._backend, image) if spec.corrects else None
+        self._canvas = self._module.Canvas(self._backend, self.image) if spec.corrects else None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -51,25 +55,25 @@ class Solver:
         return self._stand_in
 
     def solve(
-        self, marks: Marks, parameters: Parameters, last: NDArray[np.uint8] | None = None
-    ) -> Result:
-        """A canvas corrects the `last` labels, if given. The other methods start afresh."""
-        clock = Clock()
-        if self._canvas is not None:
-            solution = self._canvas.solve(marks, parameters, clock, last)
-        else:
+        self, board: Board, additions: Iterable[Callable[[Draft], Addition]], parameters: Parameters
+    ) -> tuple[Board, Result]:
+        """A canvas makes each addition's change in turn. The other methods solve once, afresh.
+
+        An addition is painted only in its turn, since its meaning depends on the labels so far.
+        """
+        clock, draft = Clock(), Draft(board)
+        for paint in additions:
+            draft.tidy()
+            draft.take(addition := paint(draft), one_box=self._canvas is None)
+            clock.lap("decode")
+            if self._canvas is not None:
+                solution = self._canvas.solve(draft, addition, parameters, clock)
+        if self._canvas is None:
+            marks, ids = marks_of(draft)
+            check_memory(self.method, *self.size, marks.count)
             solution = self._module.segment(self._backend, self.image, marks, parameters, clock)
+            draft.replace_labels(restore_ids(solution.labels, ids))
+        board = draft.finished(self.method)
         clock.lap("solve")
-        return Result(
-            **vars(solution),
-            label_ids=tuple(range(marks.count)),
-            method=self.method,
-            device=self._backend.name,
-            timings=clock.timings,
-        )
-
-
-def solve(
-    image: NDArray[Any], marks: Marks, method: str, device: str, parameters: Parameters
-) -> Result:
-    return Solver(image, method, device).solve(marks, parameters)
+        ran = {"method": self.method, "device": self._backend.name, "timings": clock.timings}
+        return board, answer_on(board, Result(**vars(solution), label_ids=(), **ran))

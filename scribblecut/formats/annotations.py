@@ -9,24 +9,41 @@ import shapely
 from pycocotools import mask as coco
 
 from scribblecut.formats.labelled import Instance, Labelled
-from scribblecut.formats.outlines import outlines, single_ring
+from scribblecut.formats.outlines import outlines, single_ring, with_fewer_points
 
 
 def _as_json(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
-def _shapes(labelled: Labelled) -> Iterator[tuple[Instance, shapely.MultiPolygon]]:
+def _outlined(labelled: Labelled) -> Iterator[tuple[Instance, shapely.MultiPolygon]]:
     if labelled.objects is None:
-        shapes = outlines(labelled.labels, labelled.simplify)
+        shapes = outlines(labelled.labels, labelled.detail.simplify)
         yield from ((instance, shapes[instance.category]) for instance in labelled.instances())
         return
     for instance in labelled.objects:
         if instance.mask.any():
             # With a rim, the mask's outline is not the frame, which is never simplified.
-            shape = outlines(np.pad(instance.mask, 1), labelled.simplify)[1]
+            shape = outlines(np.pad(instance.mask, 1), labelled.detail.simplify)[1]
             corner = np.subtract(instance.corner, 1)
             yield instance, shapely.transform(shape, lambda points, by=corner: points + by)
+
+
+def _shapes(labelled: Labelled) -> Iterator[tuple[Instance, shapely.MultiPolygon]]:
+    most = labelled.detail.max_points
+    for instance, shape in _outlined(labelled):
+        yield instance, with_fewer_points(shape, most) if most else shape
+
+
+def _runs(instance: Instance, height: int, width: int) -> dict[str, Any]:
+    """COCO's runs go down the image's columns. Only the object's own box is looked at."""
+    x, y = np.nonzero(np.diff(np.pad(instance.mask.T, ((0, 0), (1, 1)))))
+    places, times = np.unique((x + instance.corner[0]) * height + y + instance.corner[1], return_counts=True)
+    # A run that ends at a column's foot goes on at the next one's head.
+    counts = np.diff(places[times == 1], prepend=0, append=height * width)
+    counts = counts if counts[-1] else counts[:-1]
+    runs = coco.frPyObjects({"size": [height, width], "counts": counts.tolist()}, height, width)
+    return {"size": runs["size"], "counts": runs["counts"].decode()}
 
 
 def _annotation(instance: Instance, segmentation: Any) -> dict[str, Any]:
@@ -41,15 +58,11 @@ def _annotation(instance: Instance, segmentation: Any) -> dict[str, Any]:
 
 def coco_rle_file(labelled: Labelled) -> bytes:
     """COCO's compressed runs. `iscrowd` is 0, since trainers skip crowds."""
-    annotations = []
-    for instance in labelled.instances():
-        if instance.mask.any():
-            whole = np.zeros(labelled.labels.shape, np.uint8, order="F")
-            whole[instance.window] = instance.mask
-            runs = coco.encode(whole)
-            annotations.append(
-                _annotation(instance, {"size": runs["size"], "counts": runs["counts"].decode()})
-            )
+    annotations = [
+        _annotation(instance, _runs(instance, *labelled.labels.shape))
+        for instance in labelled.instances()
+        if instance.mask.any()
+    ]
     return _coco_file(labelled, annotations)
 
 

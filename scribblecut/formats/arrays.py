@@ -16,6 +16,7 @@ Pixels = NDArray[Any]
 _TYPES: dict[Field, tuple[str, ...]] = {
     "image": ("uint8", "uint16", "float32"),
     "scribbles": ("uint8", "uint16"),
+    "mask": ("uint8", "uint16"),
 }
 
 
@@ -66,11 +67,11 @@ def _rebased(array: Pixels) -> Pixels:
     return moved
 
 
-def label_pixels(array: Pixels, unmarked: int) -> tuple[Pixels, int]:
+def label_pixels(array: Pixels, unmarked: int, field: Field = "scribbles") -> tuple[Pixels, int]:
     """A label map of any real type as uint8 or uint16, and the value now standing for unmarked."""
-    check_shape("scribbles", array)
+    check_shape(field, array)
     if array.dtype.kind not in "biuf":
-        raise InvalidPromptError(f"scribbles has type {array.dtype}; give integers")
+        raise InvalidPromptError(f"{field} has type {array.dtype}; give integers")
     unmarked_fits = 0 <= unmarked <= limits.MAX_LABEL_ID
     if array.dtype in (np.uint8, np.uint16) and unmarked_fits:
         return array, unmarked
@@ -78,9 +79,10 @@ def label_pixels(array: Pixels, unmarked: int) -> tuple[Pixels, int]:
     ids = array[marked].astype(np.float64)
     wrong = ids[~((ids >= 0) & (ids <= limits.MAX_LABEL_ID) & (ids == np.floor(ids)))]
     if wrong.size:
+        hint = "If that value means no mark, name it with unmarked"
         raise InvalidPromptError(
-            f"scribbles holds {wrong[0]:g}; labels are integers from 0 to {limits.MAX_LABEL_ID:,}. "
-            "If that value means no mark, name it with unmarked"
+            f"{field} holds {wrong[0]:g}; labels are integers from 0 to {limits.MAX_LABEL_ID:,}. "
+            + ("If it holds probabilities, give mask > 0.5" if field == "mask" else hint)
         )
     if not unmarked_fits:
         unmarked = int(np.bincount(ids.astype(np.intp), minlength=256).argmin())

@@ -20,11 +20,12 @@ from scribblecut.errors import (
     ScribblecutError,
 )
 
-Field = Literal["image", "scribbles"]
+Field = Literal["image", "scribbles", "mask"]
 
 ERRORS: dict[Field, type[ScribblecutError]] = {
     "image": InvalidImageError,
     "scribbles": InvalidPromptError,
+    "mask": InvalidPromptError,
 }
 
 # Rasters only: some of Pillow's other readers start programs, such as Ghostscript.
@@ -109,16 +110,16 @@ def open_picture(field: Field, data: bytes) -> Image.Image:
     return picture
 
 
-def check_lossless(picture: Image.Image, data: bytes | None = None) -> None:
-    """Refuse scribbles in a format that changes pixel values, and so invents labels."""
+def check_lossless(field: Field, picture: Image.Image, data: bytes | None = None) -> None:
+    """Refuse a map of labels in a format that changes pixel values, and so invents labels."""
     if (
         picture.format in ("JPEG", "MPO", "AVIF", "HEIF")
         or "jpeg" in str(picture.info.get("compression"))
         or (picture.format == "WEBP" and data is not None and b"VP8L" not in data)
     ):
         raise InvalidPromptError(
-            f"scribbles: the file is a lossy {picture.format}, whose compression smears strokes "
-            "into labels that nobody drew; export the original strokes as PNG"
+            f"{field}: the file is a lossy {picture.format}, whose compression smears edges "
+            "into labels that nobody drew; export the original as PNG"
         )
 
 

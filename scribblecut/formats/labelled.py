@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from scribblecut.errors import InvalidParameterError
 from scribblecut.formats.arrays import Pixels
-from scribblecut.formats.look_up import values_in
+from scribblecut.core.boxes import slices
+from scribblecut.core.detail import Detail
+from scribblecut.core.objects import measure
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,22 +35,24 @@ class Labelled:
         background: The label that is no object, if one is.
         image: RGB, for the formats that show it.
         objects: Where objects are not simply the labels: they may overlap, or share a category.
-        simplify: For polygons; see `outlines`.
     """
 
     labels: Pixels
     background: int | None = None
     image: Pixels | None = None
     objects: list[Instance] | None = None
-    simplify: float = 0
+    detail: Detail = field(default_factory=Detail)
     name: str = ""
     label_names: Mapping[int, str] = field(default_factory=dict)
 
     def instances(self) -> list[Instance]:
         if self.objects is not None:
             return self.objects
-        labels = (label for label in values_in(self.labels) if label != self.background)
-        return [Instance(label, self.labels == label) for label in labels]
+        return [
+            Instance(label, self.labels[slices(found.box)] == label, found.box[:2])
+            for label, found in measure(self.labels).items()
+            if label != self.background
+        ]
 
     def pixels(self) -> Pixels:
         if self.image is None or self.image.shape[:2] != self.labels.shape:

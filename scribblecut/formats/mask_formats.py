@@ -18,29 +18,29 @@ class Format:
     suffix: str
     writer: str
     shows_image: bool = False
+    lists_objects: bool = False
 
     def write(self, labelled: "Labelled") -> bytes:
+        if labelled.detail.min_area:
+            labelled = import_module(f"{__package__}.specks").without_specks(labelled, self)
         module, function = self.writer.split(".")
         return bytes(getattr(import_module(f"{__package__}.{module}"), function)(labelled))
 
 
 FORMATS = {
     "png": Format(".png", "masks.png_file"),
-    "coco": Format(".json", "annotations.coco_rle_file"),
-    "coco-polygons": Format(".json", "annotations.coco_polygons_file"),
-    "yolo": Format(".txt", "annotations.yolo_file"),
-    "geojson": Format(".geojson", "annotations.geojson_file"),
+    "coco": Format(".json", "annotations.coco_rle_file", lists_objects=True),
+    "coco-polygons": Format(".json", "annotations.coco_polygons_file", lists_objects=True),
+    "yolo": Format(".txt", "annotations.yolo_file", lists_objects=True),
+    "geojson": Format(".geojson", "annotations.geojson_file", lists_objects=True),
     "cutout": Format(".png", "overlay.cutout_file", shows_image=True),
     "overlay": Format(".jpg", "overlay.overlay_file", shows_image=True),
 }
-MOST_SIMPLIFY = 1000
 
 
-def check_formats(names: Sequence[str], simplify: float) -> None:
+def check_formats(names: Sequence[str]) -> None:
     for name in names:
         if not isinstance(name, str) or name not in FORMATS:
             raise InvalidParameterError(f"format is {name!r}; choose from {', '.join(FORMATS)}")
     if len(set(names)) < len(names):
         raise InvalidParameterError("exports.formats names a format twice")
-    if not (isinstance(simplify, int | float) and 0 <= simplify <= MOST_SIMPLIFY):
-        raise InvalidParameterError(f"simplify is {simplify!r}; give 0 to {MOST_SIMPLIFY:,} pixels")

@@ -8,6 +8,8 @@ from scribblecut.formats.arrays import Pixels
 
 Points = NDArray[np.float64]
 
+_HALVINGS = 9  # of the range of tolerances, on a scale of ratios
+
 
 def _segments(edges: NDArray[np.bool_], crossing: NDArray[np.bool_]) -> Points:
     """The ends of each run of level edges, cut wherever an upright edge meets it."""
@@ -45,6 +47,52 @@ def outlines(labels: Pixels, simplify: float = 0) -> dict[int, shapely.MultiPoly
     return {
         int(label): shapely.multipolygons(faces[owners == label]) for label in np.unique(owners)
     }
+
+
+def _point_count(shape: shapely.Geometry) -> int:
+    """As one ring, in which each further part or hole takes two more for its bridge."""
+    rings = len(shapely.get_rings(shapely.get_parts(shape)))
+    return int(shapely.get_num_coordinates(shape)) + rings - 2
+
+
+def _largest_rings(shape: shapely.MultiPolygon, count: int) -> shapely.MultiPolygon:
+    """A hole is smaller than its part, so it never stays without it."""
+    rings, parts = shapely.get_rings(shapely.get_parts(shape), return_index=True)
+    kept = np.sort(np.argsort(-shapely.area(shapely.polygons(rings)), kind="stable")[:count])
+    numbers = np.unique(parts[kept], return_inverse=True)[1]
+    return shapely.multipolygons(shapely.polygons(rings[kept], indices=numbers))
+
+
+def with_fewer_points(shape: shapely.MultiPolygon, most: int) -> shapely.MultiPolygon:
+    """The shape with the corners, parts and holes that matter least taken away. It stays valid."""
+    if _point_count(shape) <= most:
+        return shape
+    best, best_error = None, np.inf
+    rings = len(shapely.get_rings(shapely.get_parts(shape)))
+    for count in sorted({min(rings, max(most // points, 1)) for points in (6, 12, 24, most)}):
+        kept, low, high, fitting = _largest_rings(shape, count), 0.3, 2 * shape.length, None
+        for _ in range(_HALVINGS):
+            tolerance = (low * high) ** 0.5
+            simpler = shapely.simplify(kept, tolerance)
+            if _point_count(simpler) <= most:
+                fitting, high = simpler, tolerance
+            else:
+                low = tolerance
+        if fitting is not None and fitting.is_valid:
+            error = shapely.symmetric_difference(fitting, shape).area
+            best, best_error = (fitting, error) if error < best_error else (best, best_error)
+    if best is None:
+        best = _fewer_corners(_largest_rings(shape, 1).convex_hull, most)
+    return shapely.multipolygons(shapely.orient_polygons(shapely.get_parts(best)))
+
+
+def _fewer_corners(convex: shapely.Polygon, most: int) -> shapely.Polygon:
+    points = shapely.get_coordinates(convex)[:-1]
+    while len(points) > most:
+        before, after = np.roll(points, 1, 0) - points, np.roll(points, -1, 0) - points
+        areas = abs(before[:, 0] * after[:, 1] - before[:, 1] * after[:, 0])
+        points = np.delete(points, areas.argmin(), 0)
+    return shapely.Polygon(points)
 
 
 def _joined(ring: Points, other: Points) -> Points:

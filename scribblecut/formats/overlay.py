@@ -8,7 +8,7 @@ from PIL import Image
 
 from scribblecut.formats.arrays import Pixels
 from scribblecut.formats.labelled import Labelled
-from scribblecut.formats.look_up import look_up, values_in
+from scribblecut.core.look_up import look_up, values_in
 from scribblecut.formats.output import picture_bytes
 from scribblecut.formats.palette import id_colour
 

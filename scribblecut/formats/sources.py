@@ -1,4 +1,4 @@
-"""An image or scribbles as callers give them, in the forms that a request carries."""
+"""An image, scribbles or a mask as callers give them, in the forms that a request carries."""
 
 import io
 import os
@@ -33,8 +33,8 @@ def size_of(name: files.Field, source: bytes | Pixels | ImageHandle) -> tuple[in
     if not isinstance(source, bytes):
         return arrays.array_size(name, source)
     picture = files.open_picture(name, source)
-    if name == "scribbles":
-        files.check_lossless(picture, source)
+    if name != "image":
+        files.check_lossless(name, picture, source)
     return files.displayed_size(name, picture)
 
 
@@ -66,27 +66,28 @@ def load_image(source: Source) -> bytes | Pixels:
     return image if isinstance(image, bytes) else arrays.image_pixels(image)
 
 
-def load_scribbles(source: Source, unmarked: int) -> tuple[bytes | Pixels, int]:
-    scribbles = _load("scribbles", source)
-    if isinstance(scribbles, bytes):
-        return scribbles, unmarked
-    if isinstance(scribbles, Image.Image):
-        files.check_lossless(scribbles)
-        picture = files.upright("scribbles", scribbles)
+def load_map(name: files.Field, source: Source, unmarked: int = 0) -> tuple[bytes | Pixels, int]:
+    """Scribbles or a mask as a request carries it, and the value now standing for unmarked."""
+    given = _load(name, source)
+    if isinstance(given, bytes):
+        return given, unmarked
+    if isinstance(given, Image.Image):
+        files.check_lossless(name, given)
+        picture = files.upright(name, given)
         if arrays.is_deep(picture):
-            return arrays.label_pixels(np.asarray(picture), unmarked)
-        return _as_file(picture), unmarked
-    if scribbles.ndim == 3 and scribbles.shape[2] in (3, 4) and scribbles.dtype == np.uint8:
-        arrays.check_shape("scribbles", scribbles[..., 0])
-        return _as_file(Image.fromarray(scribbles)), unmarked
-    single = scribbles.ndim == 3 and scribbles.shape[2] == 1
-    return arrays.label_pixels(scribbles[..., 0] if single else scribbles, unmarked)
+            return arrays.label_pixels(np.asarray(picture), unmarked, name)
+        return _as_file(name, picture), unmarked
+    if given.ndim == 3 and given.shape[2] in (3, 4) and given.dtype == np.uint8:
+        arrays.check_shape(name, given[..., 0])
+        return _as_file(name, Image.fromarray(given)), unmarked
+    single = given.ndim == 3 and given.shape[2] == 1
+    return arrays.label_pixels(given[..., 0] if single else given, unmarked, name)
 
 
-def _as_file(picture: Image.Image) -> bytes:
-    """Painted scribbles travel as a PNG, so that they mean just what their file would."""
+def _as_file(name: files.Field, picture: Image.Image) -> bytes:
+    """A painted map travels as a PNG, so that it means just what its file would."""
     buffer = io.BytesIO()
-    with files.reading("scribbles"):
+    with files.reading(name):
         if picture.mode not in ("1", "L", "P", "RGB", "RGBA"):
             picture = picture.convert("RGBA")
         picture.save(buffer, "PNG", compress_level=1)

@@ -17,7 +17,7 @@ from redis import exceptions as redis_errors
 
 from scribblecut.errors import SetupError
 
-FORMAT = 1
+FORMAT = 2  # It adds boxes, masks and steps of changes, which a worker of format 1 would misread.
 PREFIX = "scribblecut:"
 FINISHED_CHANNEL = f"{PREFIX}finished"
 # The read timeout leaves Redis time to sync the largest request to disk.

@@ -24,7 +24,7 @@ _CAUSES: dict[str, tuple[type[ScribblecutError], str]] = {
     ),
     "format": (
         errors.JobFailedError,
-        f"the record is not stored in format {FORMAT}, or its worker reads another; "
+        f"the record's format is above {FORMAT}, or above its worker's; "
         "run one version of Scribblecut on gateways and workers",
     ),
     "hung": (

@@ -1,110 +1,132 @@
-"""Every kind of prompt as the engine's marks, and its label numbers as the caller's ids."""
+"""Every kind of prompt as pixels, and which label is the background."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import chain, count
 
 import cv2
 import numpy as np
 
-from scribblecut.core.prompts import Prompts
-from scribblecut.core.shapes import Stroke, check_label_count, clip_box
-from scribblecut.engine.marks import Marks
+from scribblecut.core.boxes import NOWHERE, Box, grown, is_empty, overlap, shape_of, slices, union
+from scribblecut.core.limits import MAX_LABELS
+from scribblecut.core.look_up import look_up, values_in
+from scribblecut.core.objects import measure
+from scribblecut.core.prompts import Prompts, check_not_background
+from scribblecut.core.shapes import Stroke, check_label_count, check_object_count, clip_box
+from scribblecut.engine.addition import Addition, Region
+from scribblecut.engine.draft import Draft
 from scribblecut.errors import InvalidPromptError
 from scribblecut.formats.arrays import Pixels
-from scribblecut.formats.look_up import look_up, values_in
+from scribblecut.formats.given_masks import fill_rings, read_mask
 from scribblecut.formats.scribbles import read_scribbles
 
-Painting = tuple[Pixels, list[int]]  # a map that holds 0, or an id's place in the list plus one
 
-
-def rasterise(prompts: Prompts, width: int, height: int) -> tuple[Marks, tuple[int, ...]]:
-    """Return the marks of checked prompts, and the id of each label number, ascending."""
-    return assign_roles(prompts, *without_covered(*paint(prompts, width, height)))
-
-
-def paint_over(under: Painting, over: Painting) -> Painting:
-    ids = sorted({*under[1], *over[1]})
-    check_label_count(len(ids))
-    top = _renumber(*over, ids)
-    return cv2.copyTo(top, top, _renumber(*under, ids).copy()), ids
-
-
-def without_covered(pixels: Pixels, painted: list[int]) -> Painting:
-    """Drop the ids that mark no pixel, as when later strokes have covered theirs."""
-    marked = [painted[n - 1] for n in values_in(pixels) if n]
-    return _renumber(pixels, painted, marked), marked
-
-
-def assign_roles(
-    prompts: Prompts, pixels: Pixels, marked: list[int]
-) -> tuple[Marks, tuple[int, ...]]:
-    """Decide which labels compete, and which of them is the background or a box's object."""
-    height, width = pixels.shape
-    objects = [id_ for id_ in marked if id_ != prompts.background]
-    if prompts.box is not None:
-        subject = prompts.box_label
-    elif len(marked) == 1 or (marked and prompts.background is not None):
-        subject = (objects or marked)[0]
-    elif marked:
-        return Marks(pixels, len(marked)), tuple(marked)
-    else:
+def paint(prompts: Prompts, named: int | None, corrects: bool, draft: Draft) -> Addition:
+    """What checked prompts add to a draft. `named` is the background, if the caller named one."""
+    image, background = draft.labels.box, named if draft.is_new else draft.background
+    box, marks = _marks(prompts, image)
+    found = {} if is_empty(box) else measure(marks, box)
+    marked = {value - 1: summary.box for value, summary in found.items() if value}
+    masks, lowest = _masks(prompts, image, named, draft)
+    boxes = {label: clip_box(given, *image[2:]) for label, given in prompts.all_boxes.items()}
+    objects = {*boxes, *masks}
+    if draft.is_new and not (marked or objects or prompts.mask is not None or prompts.remove):
         raise InvalidPromptError(
             "the prompts mark no pixel of the image; draw at least one stroke or give a box"
         )
+    if background is None and (draft.is_new or (boxes and not corrects)):
+        background = _implied_background(objects, marked) if lowest is None else lowest
+    check_not_background(objects, background)
+    _check_removal(prompts.remove, draft)
 
-    background = prompts.background
-    if background is None:
-        background = 0 if subject == 1 else 1
-    if background == subject:
-        # Only background is marked, so it takes every pixel. The engine wants a second label.
-        return Marks(np.ones_like(pixels), 2, background=1), (background,)
-    ids = sorted({*marked, subject, background})
-    check_label_count(len(ids))
-    marks = Marks(
-        _renumber(pixels, marked, ids),
-        len(ids),
-        box=None if prompts.box is None else clip_box(prompts.box, width, height),
-        box_label=None if prompts.box is None else ids.index(subject),
-        background=ids.index(background),
-    )
-    return marks, tuple(ids)
+    new = {label for label in chain(objects, marked) if label not in draft.objects} - {background}
+    if draft.is_new and background is None:
+        check_label_count(len(new))
+    check_object_count(len(draft.objects) + len(new) - len(prompts.remove))
+    return Addition(box, marks, marked, boxes, masks, prompts.keep, prompts.remove, background)
 
 
-def restore_ids(numbers: Pixels, ids: Sequence[int]) -> Pixels:
-    """Turn label numbers into ids: uint8, or uint16 if an id needs it."""
-    table = np.zeros(256, np.min_scalar_type(max(ids)))
-    table[: len(ids)] = ids
-    return look_up(table, numbers)
+def again(draft: Draft) -> Addition:
+    """Take away the labels that came from marks or a box, and return those prompts."""
+    marks = draft.marks.read()
+    marked = {value - 1: summary.box for value, summary in measure(marks).items() if value}
+    boxes = {label: notes.box for label, notes in draft.notes.items() if notes.box}
+    if draft.background is not None:
+        for label in draft.notes:
+            box = draft.box_of(label)
+            draft.paint(box, draft.labels.read(box) == label, draft.background)
+    elif marked.keys() == draft.objects.keys() and len(marked) <= MAX_LABELS and not boxes:
+        draft.objects, draft.is_blank = {}, True
+    return Addition(draft.marks.box, marks, marked, boxes, background=draft.background)
 
 
-def paint(prompts: Prompts, width: int, height: int) -> Painting:
-    """Paint the map and then the strokes."""
-    in_map: list[int] = []
-    if prompts.scribbles is not None:
-        scribbles, unmarked = read_scribbles(prompts.scribbles, prompts.unmarked)
-        in_map = [value for value in values_in(scribbles) if value != unmarked]
-    ids = sorted({*in_map, *(stroke.label for stroke in prompts.strokes)})
-    check_label_count(len(ids))
-    if in_map:
-        table = np.zeros(256**scribbles.itemsize, np.uint8)
-        table[in_map] = np.searchsorted(ids, in_map) + 1
-        pixels = look_up(table, scribbles)
+def _implied_background(objects: Collection[int], marked: Collection[int]) -> int | None:
+    """Several marked labels, and nothing else, share the image among themselves."""
+    if not objects and len(marked) > 1:
+        return None
+    return next(id_ for id_ in chain((1, 0), count(2)) if id_ not in (objects or marked))
+
+
+def _check_removal(labels: Sequence[int], draft: Draft) -> None:
+    for label in labels:
+        if label not in draft.objects:
+            cause = "the background" if label == draft.background else "no object of this session"
+            raise InvalidPromptError(f"cannot remove {label}: it is {cause}")
+    if labels and draft.background is None and draft.objects.keys() <= set(labels):
+        raise InvalidPromptError(
+            f"cannot remove {labels[0]}: with no background, its pixels would have no label"
+        )
+
+
+def _masks(
+    prompts: Prompts, image: Box, named: int | None, draft: Draft
+) -> tuple[dict[int, Region], int | None]:
+    """Each object's mask, and the id that stands for no object in `mask`, if it is not `named`."""
+    masks, lowest = {}, None
+    if prompts.mask is not None:
+        found = measure(ids := read_mask(prompts.mask))
+        if named is None and min(found) not in draft.objects:
+            lowest = min(found)
+        objects = found.keys() - {named if lowest is None else lowest}
+        check_object_count(len(objects))
+        for label in sorted(objects):
+            masks[label] = Region(box := found[label].box, ids[slices(box)] == label)
+    for label, rings in (prompts.polygons or {}).items():
+        region = Region(*fill_rings(rings, image))
+        if not region.mask.any():
+            raise InvalidPromptError(f"polygons[{label}] holds no pixel; give x and y in pixels")
+        if earlier := masks.get(label):
+            box = union(earlier.box, region.box)
+            region = Region(box, earlier.on(box) | region.on(box))
+        masks[label] = region
+    return masks, lowest
+
+
+def _marks(prompts: Prompts, image: Box) -> tuple[Box, Pixels]:
+    """The scribbles and then the strokes, as 0 or an id plus one, within a box that holds them."""
+    box, highest = NOWHERE, max(prompts.stroked, default=0)
+    paths = [np.floor([s.points[0], *s.points]).astype(np.int32) for s in prompts.strokes]
+    if prompts.scribbles is None:
+        for stroke, path in zip(prompts.strokes, paths, strict=True):
+            (x0, y0), (x1, y1) = path.min(0).tolist(), path.max(0).tolist()
+            box = union(box, overlap(grown((x0, y0, x1 + 1, y1 + 1), stroke.radius + 1), image))
+        marks = np.zeros(shape_of(box), _type_for(highest))
     else:
-        pixels = np.zeros((height, width), np.uint8)
-    for stroke in prompts.strokes:
-        _draw(pixels, stroke, ids.index(stroke.label) + 1)
-    return pixels, ids
+        scribbles, unmarked = read_scribbles(prompts.scribbles, prompts.unmarked)
+        ids = [value for value in values_in(scribbles) if value != unmarked]
+        table = np.zeros(256**scribbles.itemsize, _type_for(max([highest, *ids])))
+        table[ids] = np.add(ids, 1)
+        box, marks = image, look_up(table, scribbles)
+    for stroke, path in zip(prompts.strokes, paths, strict=True) if marks.size else ():
+        _draw(marks, stroke, path - np.array(box[:2], np.int32))
+    return box, marks
 
 
-def _draw(pixels: Pixels, stroke: Stroke, value: int) -> None:
-    # The first point is doubled so that a click is a line too.
-    points = np.floor([stroke.points[0], *stroke.points]).astype(np.int32)
+def _type_for(highest: int) -> np.dtype[np.integer]:
+    """One that OpenCV can draw on."""
+    return np.dtype(np.int32 if highest >= 65_535 else np.min_scalar_type(highest + 1))
+
+
+def _draw(marks: Pixels, stroke: Stroke, path: Pixels) -> None:
+    """The path's first point is doubled, so that a click is a line too."""
     # OpenCV paints an even thickness t exactly t + 1 pixels wide.
-    cv2.polylines(pixels, [points], False, (value,), max(1, 2 * stroke.radius))
-
-
-def _renumber(pixels: Pixels, old: list[int], new: list[int]) -> Pixels:
-    if old == new:
-        return pixels
-    table = np.zeros(256, np.uint8)
-    table[1 : len(old) + 1] = [new.index(id_) + 1 if id_ in new else 0 for id_ in old]
-    return look_up(table, pixels)
+    cv2.polylines(marks, [path], False, (stroke.label + 1,), max(1, 2 * stroke.radius))

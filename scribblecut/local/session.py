@@ -1,16 +1,16 @@
 """Editing one image in this process: add prompts, look, add more, undo."""
 
-from dataclasses import replace
 from time import perf_counter
 from typing import Any, cast
 
 import numpy as np
 
-from scribblecut.core.history import History, Step, Undo
+from scribblecut.core.board import Board, Delta, answer_on
+from scribblecut.core.history import History, Undo
 from scribblecut.core.methods import check_method
 from scribblecut.core.prompts import Prompts, takes_prompts
 from scribblecut.core.request import Request
-from scribblecut.core.result import Result
+from scribblecut.core.result import Result, changed
 from scribblecut.engine.solve import Solver
 from scribblecut.formats.images import read_image
 from scribblecut.formats.requests import check_request, load_prompts
@@ -21,8 +21,8 @@ from scribblecut.local.edit import apply_edit
 class Session:
     """One image and the prompts so far. Use it from one thread at a time.
 
-    With `auto` and `learned`, what depends on the image alone is computed once, and each addition
-    corrects the last labels around its own marks. The other methods solve all the prompts afresh.
+    With `auto` and `learned`, each addition changes only the objects that it is about. The other
+    methods solve all the prompts afresh.
 
     `scribblecut.segment` explains the arguments. The image is copied.
     """
@@ -43,16 +43,23 @@ class Session:
         self._solver = Solver(pixels, method, device)
         self._solver.prepare()
         self._history = History[Prompts]()
-        self._steps: list[tuple[Step, Result]] = []  # Each result is without its arrays.
+        self._board: Board | None = None
+        self._steps: list[tuple[Delta | None, Result]] = []  # the way back, and the diagnostics
 
     @takes_prompts(but="background")
     def add(self, /, scribbles: Source | None = None, **prompts: Any) -> Result:
         """Paint prompts over the earlier ones, and return the new labels.
 
-        A box replaces any earlier box, and the image is solved afresh. After an error the session
-        is as it was.
+        A box, mask or polygon replaces its own label's object. After an error the session is as
+        it was.
         """
-        start, addition = perf_counter(), load_prompts(scribbles, **prompts)
+        return self._add(perf_counter(), load_prompts(scribbles, **prompts))
+
+    def remove(self, label: int) -> Result:
+        """Take away an object with its prompts. `undo` brings it back."""
+        return self._add(perf_counter(), Prompts(remove=(label,)))
+
+    def _add(self, start: float, addition: Prompts) -> Result:
         check_request(self._settings.for_edit(addition))
         return cast(Result, self._edit(addition, start))
 
@@ -68,17 +75,14 @@ class Session:
         # Here each addition is solved at once, so no step has others beside it.
         change = self._history.change(number, (() for _ in self._steps))
         self._history.answered(number)
-        del self._steps[len(self._steps) - change.undone :]
+        if change.undone:
+            way_back = self._steps.pop()[0]
+            self._board = way_back and self._board and way_back.applied(self._board)
         if not change.additions:
-            return self._top_answer()
-        before = self._steps[-1][0] if self._steps else None
-        step, result = apply_edit(self._solver, self._settings, before, change.additions, start)
-        summary = replace(result, labels=np.zeros(0, np.uint8), soft_labels=None, confidence=None)
-        self._steps.append((step, summary))
+            return self._board and answer_on(self._board, self._steps[-1][1])
+        before = self._board
+        board, result = apply_edit(self._solver, self._settings, before, change.additions, start)
+        emptied = {"labels": None, "soft_labels": None, "confidence": None, "objects": {}}
+        self._steps.append((before and Delta.between(board, before), changed(result, label_ids=(), **emptied)))
+        self._board = board
         return result
-
-    def _top_answer(self) -> Result | None:
-        if not self._steps:
-            return None
-        step, summary = self._steps[-1]
-        return replace(summary, labels=np.repeat(*step.labels).reshape(self._solver.size[::-1]))

@@ -89,7 +89,7 @@ Global___BatchSettings: _TypeAlias = BatchSettings  # noqa: Y015
 
 @_typing.final
 class BatchItem(_message.Message):
-    """One image. Its `image` and `prompts.scribbles` may be a `url` under one of the operator's roots."""
+    """One image. Its image, scribbles and mask may each be a `url` under one of the operator's roots."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

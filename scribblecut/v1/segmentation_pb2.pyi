@@ -69,7 +69,7 @@ class _MethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Method.ValueTy
     DESCRIPTOR: _descriptor.EnumDescriptor
     METHOD_UNSPECIFIED: _Method.ValueType  # 0
     METHOD_AUTO: _Method.ValueType  # 1
-    """Fitted evidence in a Potts partition, coarse to fine. The fastest, and needs no model."""
+    """A small network's evidence for each object, in a Potts partition. Fast, with no download."""
     METHOD_LELLMANN: _Method.ValueType  # 2
     """Lellmann's relaxation of the Potts model, by a primal-dual solver."""
     METHOD_CHAMBOLLE: _Method.ValueType  # 3
@@ -87,7 +87,7 @@ class Method(_Method, metaclass=_MethodEnumTypeWrapper): ...
 
 METHOD_UNSPECIFIED: Method.ValueType  # 0
 METHOD_AUTO: Method.ValueType  # 1
-"""Fitted evidence in a Potts partition, coarse to fine. The fastest, and needs no model."""
+"""A small network's evidence for each object, in a Potts partition. Fast, with no download."""
 METHOD_LELLMANN: Method.ValueType  # 2
 """Lellmann's relaxation of the Potts model, by a primal-dual solver."""
 METHOD_CHAMBOLLE: Method.ValueType  # 3
@@ -153,25 +153,30 @@ class SegmentRequest(_message.Message):
     PARAMETERS_FIELD_NUMBER: _builtins.int
     LABELS_AS_RUNS_FIELD_NUMBER: _builtins.int
     EXPORTS_FIELD_NUMBER: _builtins.int
+    CHANGES_ONLY_FIELD_NUMBER: _builtins.int
     method: Global___Method.ValueType
     """Unspecified means the gateway's default, which is METHOD_AUTO unless its operator says otherwise."""
     device: Global___Device.ValueType
     """Unspecified means DEVICE_AUTO."""
     labels_as_runs: _builtins.bool
     """Return the labels, and any confidence, with `run_lengths` where that is much smaller."""
+    changes_only: _builtins.bool
+    """In a session's `start`: after the first answer, send only `changes`. Then an edit's time, and
+    what the service stores for it, do not grow with the image or with its other objects.
+    """
     @_builtins.property
     def image(self) -> Global___Image:
         """Required."""
 
     @_builtins.property
     def prompts(self) -> Global___Prompts:
-        """Required: at least one marked pixel, stroke or box."""
+        """Required: at least one marked pixel, stroke, box, mask or polygon."""
 
     @_builtins.property
     def parameters(self) -> Global___Parameters: ...
     @_builtins.property
     def exports(self) -> Global___Exports:
-        """Also return the labels as files. Not in a session."""
+        """Also return the labels as files. In a session's `start`, with every edit that names none."""
 
     def __init__(
         self,
@@ -183,10 +188,11 @@ class SegmentRequest(_message.Message):
         parameters: Global___Parameters | None = ...,
         labels_as_runs: _builtins.bool = ...,
         exports: Global___Exports | None = ...,
+        changes_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["exports", b"exports", "image", b"image", "parameters", b"parameters", "prompts", b"prompts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "exports", b"exports", "image", b"image", "labels_as_runs", b"labels_as_runs", "method", b"method", "parameters", b"parameters", "prompts", b"prompts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes_only", b"changes_only", "device", b"device", "exports", b"exports", "image", b"image", "labels_as_runs", b"labels_as_runs", "method", b"method", "parameters", b"parameters", "prompts", b"prompts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -202,10 +208,17 @@ class Exports(_message.Message):
     SIMPLIFY_PIXELS_FIELD_NUMBER: _builtins.int
     LABEL_NAMES_FIELD_NUMBER: _builtins.int
     IMAGE_NAME_FIELD_NUMBER: _builtins.int
+    MAX_POINTS_FIELD_NUMBER: _builtins.int
+    MIN_AREA_PIXELS_FIELD_NUMBER: _builtins.int
+    ONLY_LABELS_FIELD_NUMBER: _builtins.int
     simplify_pixels: _builtins.float
     """Polygons lose corners that matter less than a square of this side. 0 keeps them exact."""
     image_name: _builtins.str
     """The image's `file_name` in COCO. Not in a batch."""
+    max_points: _builtins.int
+    """An object's polygons have at most this many points in all. 0 sets no limit."""
+    min_area_pixels: _builtins.float
+    """Smaller parts are dropped, and smaller holes filled."""
     @_builtins.property
     def formats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Any of "png", "coco", "coco-polygons", "yolo", "geojson", "cutout" and "overlay"."""
@@ -214,6 +227,10 @@ class Exports(_message.Message):
     def label_names(self) -> _containers.RepeatedCompositeFieldContainer[Global___LabelName]:
         """Names for COCO's categories and GeoJSON's features. Not in a batch."""
 
+    @_builtins.property
+    def only_labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """If not empty, the files have only these objects. Not in a batch."""
+
     def __init__(
         self,
         *,
@@ -221,10 +238,13 @@ class Exports(_message.Message):
         simplify_pixels: _builtins.float = ...,
         label_names: _abc.Iterable[Global___LabelName] | None = ...,
         image_name: _builtins.str = ...,
+        max_points: _builtins.int = ...,
+        min_area_pixels: _builtins.float = ...,
+        only_labels: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["formats", b"formats", "image_name", b"image_name", "label_names", b"label_names", "simplify_pixels", b"simplify_pixels"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["formats", b"formats", "image_name", b"image_name", "label_names", b"label_names", "max_points", b"max_points", "min_area_pixels", b"min_area_pixels", "only_labels", b"only_labels", "simplify_pixels", b"simplify_pixels"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -291,6 +311,8 @@ class SegmentResponse(_message.Message):
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     BACKGROUND_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
+    OBJECTS_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
     background: _builtins.int
     """The id that stands for everything but the objects, if one does."""
     @_builtins.property
@@ -315,6 +337,16 @@ class SegmentResponse(_message.Message):
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___File]:
         """One for each of `exports.formats`."""
 
+    @_builtins.property
+    def objects(self) -> _containers.RepeatedCompositeFieldContainer[Global___ObjectSummary]:
+        """Every label but the background, ascending."""
+
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Change]:
+        """With `changes_only`: apply these in order to `labels` and `objects` or, if `labels` is absent,
+        to those of the last answer. `label_ids` is then the objects' and the background.
+        """
+
     def __init__(
         self,
         *,
@@ -325,16 +357,96 @@ class SegmentResponse(_message.Message):
         confidence: Global___Raster | None = ...,
         background: _builtins.int | None = ...,
         files: _abc.Iterable[Global___File] | None = ...,
+        objects: _abc.Iterable[Global___ObjectSummary] | None = ...,
+        changes: _abc.Iterable[Global___Change] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_background", b"_background", "background", b"background", "confidence", b"confidence", "diagnostics", b"diagnostics", "labels", b"labels", "soft_labels", b"soft_labels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_background", b"_background", "background", b"background", "confidence", b"confidence", "diagnostics", b"diagnostics", "files", b"files", "label_ids", b"label_ids", "labels", b"labels", "soft_labels", b"soft_labels"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_background", b"_background", "background", b"background", "changes", b"changes", "confidence", b"confidence", "diagnostics", b"diagnostics", "files", b"files", "label_ids", b"label_ids", "labels", b"labels", "objects", b"objects", "soft_labels", b"soft_labels"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__background: _TypeAlias = _typing.Literal["background"]  # noqa: Y015
     _WhichOneofArgType__background: _TypeAlias = _typing.Literal["_background", b"_background"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__background) -> _WhichOneofReturnType__background | None: ...
 
 Global___SegmentResponse: _TypeAlias = SegmentResponse  # noqa: Y015
+
+@_typing.final
+class ObjectSummary(_message.Message):
+    """One label that is not the background."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    AREA_PIXELS_FIELD_NUMBER: _builtins.int
+    CERTAINTY_FIELD_NUMBER: _builtins.int
+    label: _builtins.int
+    area_pixels: _builtins.int
+    certainty: _builtins.float
+    """From 0 to 1: the IoU that METHOD_AUTO or METHOD_LEARNED expected when it last solved this object."""
+    @_builtins.property
+    def box(self) -> Global___Box:
+        """Around its pixels. All 0 if it has none."""
+
+    def __init__(
+        self,
+        *,
+        label: _builtins.int = ...,
+        box: Global___Box | None = ...,
+        area_pixels: _builtins.int = ...,
+        certainty: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_certainty", b"_certainty", "box", b"box", "certainty", b"certainty"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_certainty", b"_certainty", "area_pixels", b"area_pixels", "box", b"box", "certainty", b"certainty", "label", b"label"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__certainty: _TypeAlias = _typing.Literal["certainty"]  # noqa: Y015
+    _WhichOneofArgType__certainty: _TypeAlias = _typing.Literal["_certainty", b"_certainty"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__certainty) -> _WhichOneofReturnType__certainty | None: ...
+
+Global___ObjectSummary: _TypeAlias = ObjectSummary  # noqa: Y015
+
+@_typing.final
+class Change(_message.Message):
+    """What an edit or an undo changed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BOX_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    OBJECTS_FIELD_NUMBER: _builtins.int
+    REMOVED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def box(self) -> Global___Box:
+        """It may be empty."""
+
+    @_builtins.property
+    def labels(self) -> Global___Raster:
+        """The new labels of `box`, as runs."""
+
+    @_builtins.property
+    def objects(self) -> _containers.RepeatedCompositeFieldContainer[Global___ObjectSummary]:
+        """Those that are new or have changed."""
+
+    @_builtins.property
+    def removed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The ids of objects that have gone."""
+
+    def __init__(
+        self,
+        *,
+        box: Global___Box | None = ...,
+        labels: Global___Raster | None = ...,
+        objects: _abc.Iterable[Global___ObjectSummary] | None = ...,
+        removed: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "labels", b"labels"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "labels", b"labels", "objects", b"objects", "removed", b"removed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Change: _TypeAlias = Change  # noqa: Y015
 
 @_typing.final
 class UploadImageRequest(_message.Message):
@@ -481,6 +593,7 @@ class EditRequest(_message.Message):
     UNDO_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
     NUMBER_FIELD_NUMBER: _builtins.int
+    EXPORTS_FIELD_NUMBER: _builtins.int
     resume: _builtins.str
     """Takes over the session with this id, from any gateway."""
     number: _builtins.int
@@ -491,7 +604,7 @@ class EditRequest(_message.Message):
 
     @_builtins.property
     def add(self) -> Global___Prompts:
-        """Paints prompts over the earlier ones. A box replaces any earlier box."""
+        """Paints prompts over the earlier ones. A box, mask or polygon replaces its own label's object."""
 
     @_builtins.property
     def undo(self) -> Global___EditRequest.Undo:
@@ -500,6 +613,10 @@ class EditRequest(_message.Message):
     @_builtins.property
     def end(self) -> Global___EditRequest.End:
         """Deletes the session, once the edits before it are answered. Otherwise it can be resumed."""
+
+    @_builtins.property
+    def exports(self) -> Global___Exports:
+        """For `add` and `undo`: also return the labels as files."""
 
     def __init__(
         self,
@@ -510,10 +627,11 @@ class EditRequest(_message.Message):
         undo: Global___EditRequest.Undo | None = ...,
         end: Global___EditRequest.End | None = ...,
         number: _builtins.int = ...,
+        exports: Global___Exports | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "add", b"add", "end", b"end", "resume", b"resume", "start", b"start", "undo", b"undo"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "add", b"add", "end", b"end", "exports", b"exports", "resume", b"resume", "start", b"start", "undo", b"undo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "add", b"add", "end", b"end", "number", b"number", "resume", b"resume", "start", b"start", "undo", b"undo"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "add", b"add", "end", b"end", "exports", b"exports", "number", b"number", "resume", b"resume", "start", b"start", "undo", b"undo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["start", "resume", "add", "undo", "end"]  # noqa: Y015
     _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015
@@ -1021,7 +1139,7 @@ class Image(_message.Message):
     encoded: _builtins.bytes
     """The bytes of an image file, such as a JPEG or a PNG."""
     handle: _builtins.str
-    """From UploadImage. Not for scribbles."""
+    """From UploadImage. Not for scribbles or a mask."""
     url: _builtins.str
     """In a batch only: a file on storage that the workers share, as an absolute path or a URL."""
     @_builtins.property
@@ -1097,15 +1215,22 @@ class Prompts(_message.Message):
     BOX_FIELD_NUMBER: _builtins.int
     BOX_LABEL_FIELD_NUMBER: _builtins.int
     BACKGROUND_FIELD_NUMBER: _builtins.int
+    BOXES_FIELD_NUMBER: _builtins.int
+    MASK_FIELD_NUMBER: _builtins.int
+    POLYGONS_FIELD_NUMBER: _builtins.int
+    KEEP_FIELD_NUMBER: _builtins.int
+    REMOVE_FIELD_NUMBER: _builtins.int
     unmarked: _builtins.int
     """The value in `scribbles` that marks nothing."""
     box_label: _builtins.int
     """The id of the box's object. The default is 2."""
     background: _builtins.int
-    """The id of what lies outside the box, or of everything else when only one label is marked.
-    Name it with several labels too, if it is everything but some objects: as for negative clicks.
-    The default is 1, or 0 where 1 is the object's own id.
+    """The id of all that is no object. The default is a mask's lowest id; or with boxes, polygons or
+    one marked label it is 1, or 0 where 1 is an object's id. Name it with several marked labels
+    too, if they are objects: as for clicks on things.
     """
+    keep: _builtins.bool
+    """Take `mask` and `polygons` as they are, so that only marks change them."""
     @_builtins.property
     def scribbles(self) -> Global___Image:
         """A map of label ids, or a file of coloured strokes, of the image's size."""
@@ -1118,6 +1243,22 @@ class Prompts(_message.Message):
     def box(self) -> Global___Box:
         """A box around one object."""
 
+    @_builtins.property
+    def boxes(self) -> _containers.RepeatedCompositeFieldContainer[Global___LabelledBox]:
+        """A box for each of many objects. Those that overlap compete."""
+
+    @_builtins.property
+    def mask(self) -> Global___Image:
+        """A rough map of label ids, of the image's size. Its outlines move to the objects' edges."""
+
+    @_builtins.property
+    def polygons(self) -> _containers.RepeatedCompositeFieldContainer[Global___LabelledPolygons]:
+        """The same, as outlines."""
+
+    @_builtins.property
+    def remove(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """In a session: objects to take away first, with their prompts."""
+
     def __init__(
         self,
         *,
@@ -1127,10 +1268,15 @@ class Prompts(_message.Message):
         box: Global___Box | None = ...,
         box_label: _builtins.int | None = ...,
         background: _builtins.int | None = ...,
+        boxes: _abc.Iterable[Global___LabelledBox] | None = ...,
+        mask: Global___Image | None = ...,
+        polygons: _abc.Iterable[Global___LabelledPolygons] | None = ...,
+        keep: _builtins.bool = ...,
+        remove: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_background", b"_background", "_box_label", b"_box_label", "background", b"background", "box", b"box", "box_label", b"box_label", "scribbles", b"scribbles"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_background", b"_background", "_box_label", b"_box_label", "background", b"background", "box", b"box", "box_label", b"box_label", "mask", b"mask", "scribbles", b"scribbles"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_background", b"_background", "_box_label", b"_box_label", "background", b"background", "box", b"box", "box_label", b"box_label", "scribbles", b"scribbles", "strokes", b"strokes", "unmarked", b"unmarked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_background", b"_background", "_box_label", b"_box_label", "background", b"background", "box", b"box", "box_label", b"box_label", "boxes", b"boxes", "keep", b"keep", "mask", b"mask", "polygons", b"polygons", "remove", b"remove", "scribbles", b"scribbles", "strokes", b"strokes", "unmarked", b"unmarked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__background: _TypeAlias = _typing.Literal["background"]  # noqa: Y015
     _WhichOneofArgType__background: _TypeAlias = _typing.Literal["_background", b"_background"]  # noqa: Y015
@@ -1142,6 +1288,82 @@ class Prompts(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__box_label) -> _WhichOneofReturnType__box_label | None: ...
 
 Global___Prompts: _TypeAlias = Prompts  # noqa: Y015
+
+@_typing.final
+class LabelledBox(_message.Message):
+    """One object's box. No two have the same label."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    label: _builtins.int
+    @_builtins.property
+    def box(self) -> Global___Box: ...
+    def __init__(
+        self,
+        *,
+        label: _builtins.int = ...,
+        box: Global___Box | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "label", b"label"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LabelledBox: _TypeAlias = LabelledBox  # noqa: Y015
+
+@_typing.final
+class LabelledPolygons(_message.Message):
+    """One object's outlines. No two have the same label."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    RINGS_FIELD_NUMBER: _builtins.int
+    label: _builtins.int
+    @_builtins.property
+    def rings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Ring]:
+        """A ring within another is a hole."""
+
+    def __init__(
+        self,
+        *,
+        label: _builtins.int = ...,
+        rings: _abc.Iterable[Global___Ring] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "rings", b"rings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LabelledPolygons: _TypeAlias = LabelledPolygons  # noqa: Y015
+
+@_typing.final
+class Ring(_message.Message):
+    """A closed outline."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COORDINATES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def coordinates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """x and y in turn, of three or more points."""
+
+    def __init__(
+        self,
+        *,
+        coordinates: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coordinates", b"coordinates"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Ring: _TypeAlias = Ring  # noqa: Y015
 
 @_typing.final
 class Stroke(_message.Message):
@@ -1405,7 +1627,7 @@ class Diagnostics(_message.Message):
     """Over all pyramid levels."""
     stop_reason: Global___StopReason.ValueType
     certainty: _builtins.float
-    """For METHOD_AUTO: from 0 to 1, how sure it is of its least sure label. Review low ones first."""
+    """The least certainty of the objects that were solved. Review low ones first."""
     @_builtins.property
     def timings(self) -> _containers.RepeatedCompositeFieldContainer[Global___StageTiming]:
         """In the order that the stages ran."""

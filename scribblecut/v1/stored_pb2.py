@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from scribblecut.v1 import segmentation_pb2 as scribblecut_dot_v1_dot_segmentation__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bscribblecut/v1/stored.proto\x12\x0escribblecut.v1\x1a!scribblecut/v1/segmentation.proto\"k\n\x0bStoredEdits\x12\x30\n\x08settings\x18\x01 \x01(\x0b\x32\x1e.scribblecut.v1.SegmentRequest\x12*\n\tadditions\x18\x02 \x03(\x0b\x32\x17.scribblecut.v1.Prompts\"\xca\x01\n\nStoredStep\x12*\n\tadditions\x18\x01 \x03(\x0b\x32\x17.scribblecut.v1.Prompts\x12&\n\x06marked\x18\x02 \x01(\x0b\x32\x16.scribblecut.v1.Raster\x12\x0f\n\x07painted\x18\x03 \x03(\x05\x12&\n\x05roles\x18\x04 \x01(\x0b\x32\x17.scribblecut.v1.Prompts\x12/\n\x06\x61nswer\x18\x05 \x01(\x0b\x32\x1f.scribblecut.v1.SegmentResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bscribblecut/v1/stored.proto\x12\x0escribblecut.v1\x1a!scribblecut/v1/segmentation.proto\"|\n\x0bStoredEdits\x12\x30\n\x08settings\x18\x01 \x01(\x0b\x32\x1e.scribblecut.v1.SegmentRequest\x12*\n\tadditions\x18\x02 \x03(\x0b\x32\x17.scribblecut.v1.Prompts\x12\x0f\n\x07session\x18\x03 \x01(\t\"\xc8\x02\n\nStoredStep\x12*\n\tadditions\x18\x01 \x03(\x0b\x32\x17.scribblecut.v1.Prompts\x12&\n\x06marked\x18\x02 \x01(\x0b\x32\x16.scribblecut.v1.Raster\x12\'\n\nmarked_box\x18\x06 \x01(\x0b\x32\x13.scribblecut.v1.Box\x12&\n\x05roles\x18\x04 \x01(\x0b\x32\x17.scribblecut.v1.Prompts\x12/\n\x06\x61nswer\x18\x05 \x01(\x0b\x32\x1f.scribblecut.v1.SegmentResponse\x12*\n\x05notes\x18\x07 \x03(\x0b\x32\x1b.scribblecut.v1.StoredNotes\x12$\n\x04undo\x18\x08 \x01(\x0b\x32\x16.scribblecut.v1.Change\x12\x0c\n\x04name\x18\t \x01(\tJ\x04\x08\x03\x10\x04\"]\n\x0bStoredNotes\x12\r\n\x05label\x18\x01 \x01(\x05\x12\x0c\n\x04gone\x18\x02 \x01(\x08\x12 \n\x03\x62ox\x18\x03 \x01(\x0b\x32\x13.scribblecut.v1.Box\x12\x0f\n\x07redraws\x18\x04 \x01(\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,7 +33,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'scribblecut.v1.stored_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_STOREDEDITS']._serialized_start=82
-  _globals['_STOREDEDITS']._serialized_end=189
-  _globals['_STOREDSTEP']._serialized_start=192
-  _globals['_STOREDSTEP']._serialized_end=394
+  _globals['_STOREDEDITS']._serialized_end=206
+  _globals['_STOREDSTEP']._serialized_start=209
+  _globals['_STOREDSTEP']._serialized_end=537
+  _globals['_STOREDNOTES']._serialized_start=539
+  _globals['_STOREDNOTES']._serialized_end=632
 # @@protoc_insertion_point(module_scope)

@@ -30,23 +30,26 @@ class StoredEdits(_message.Message):
 
     SETTINGS_FIELD_NUMBER: _builtins.int
     ADDITIONS_FIELD_NUMBER: _builtins.int
+    SESSION_FIELD_NUMBER: _builtins.int
+    session: _builtins.str
     @_builtins.property
     def settings(self) -> _segmentation_pb2.SegmentRequest:
-        """The session's image handle, method, device, parameters and background."""
+        """The session's image handle, method, device, parameters and background, and this edit's exports."""
 
     @_builtins.property
     def additions(self) -> _containers.RepeatedCompositeFieldContainer[_segmentation_pb2.Prompts]:
-        """To be painted in order, and solved once."""
+        """To be added in order, as one step. With none, only `settings.exports` is wanted."""
 
     def __init__(
         self,
         *,
         settings: _segmentation_pb2.SegmentRequest | None = ...,
         additions: _abc.Iterable[_segmentation_pb2.Prompts] | None = ...,
+        session: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["additions", b"additions", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["additions", b"additions", "session", b"session", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -54,46 +57,91 @@ Global___StoredEdits: _TypeAlias = StoredEdits  # noqa: Y015
 
 @_typing.final
 class StoredStep(_message.Message):
-    """A session after one solve: all that the next edit, or an undo, needs."""
+    """A session after one solve: the whole of it if `answer` has labels, or else what changed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ADDITIONS_FIELD_NUMBER: _builtins.int
     MARKED_FIELD_NUMBER: _builtins.int
-    PAINTED_FIELD_NUMBER: _builtins.int
+    MARKED_BOX_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
     ANSWER_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    UNDO_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """That of the attempt that made it. Format 1 has none."""
     @_builtins.property
     def additions(self) -> _containers.RepeatedCompositeFieldContainer[_segmentation_pb2.Prompts]:
         """What this step added. An undo of the last solves the others again."""
 
     @_builtins.property
     def marked(self) -> _segmentation_pb2.Raster:
-        """All marks so far: 0, or an id's place in `painted` plus one."""
+        """Not 0 where a pixel of `marked_box` is marked. In format 1, that is the whole image."""
 
     @_builtins.property
-    def painted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def marked_box(self) -> _segmentation_pb2.Box: ...
     @_builtins.property
     def roles(self) -> _segmentation_pb2.Prompts:
-        """The box, its label and the background in force."""
+        """In format 1: the box in force, and its label."""
 
     @_builtins.property
     def answer(self) -> _segmentation_pb2.SegmentResponse:
-        """With no soft labels or confidence."""
+        """With no soft labels, confidence or files."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredNotes]: ...
+    @_builtins.property
+    def undo(self) -> _segmentation_pb2.Change:
+        """What takes `answer.changes` back."""
 
     def __init__(
         self,
         *,
         additions: _abc.Iterable[_segmentation_pb2.Prompts] | None = ...,
         marked: _segmentation_pb2.Raster | None = ...,
-        painted: _abc.Iterable[_builtins.int] | None = ...,
+        marked_box: _segmentation_pb2.Box | None = ...,
         roles: _segmentation_pb2.Prompts | None = ...,
         answer: _segmentation_pb2.SegmentResponse | None = ...,
+        notes: _abc.Iterable[Global___StoredNotes] | None = ...,
+        undo: _segmentation_pb2.Change | None = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "marked", b"marked", "roles", b"roles"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "marked", b"marked", "marked_box", b"marked_box", "roles", b"roles", "undo", b"undo"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["additions", b"additions", "answer", b"answer", "marked", b"marked", "painted", b"painted", "roles", b"roles"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["additions", b"additions", "answer", b"answer", "marked", b"marked", "marked_box", b"marked_box", "name", b"name", "notes", b"notes", "roles", b"roles", "undo", b"undo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StoredStep: _TypeAlias = StoredStep  # noqa: Y015
+
+@_typing.final
+class StoredNotes(_message.Message):
+    """What an edit must know of an object, besides its pixels."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    GONE_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    REDRAWS_FIELD_NUMBER: _builtins.int
+    label: _builtins.int
+    gone: _builtins.bool
+    redraws: _builtins.int
+    @_builtins.property
+    def box(self) -> _segmentation_pb2.Box: ...
+    def __init__(
+        self,
+        *,
+        label: _builtins.int = ...,
+        gone: _builtins.bool = ...,
+        box: _segmentation_pb2.Box | None = ...,
+        redraws: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "gone", b"gone", "label", b"label", "redraws", b"redraws"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StoredNotes: _TypeAlias = StoredNotes  # noqa: Y015

@@ -8,9 +8,11 @@ from scribblecut.wire.requests import (
     decode_request,
     encode_request,
     read_choices,
+    read_detail,
+    write_detail,
     write_choices,
 )
-from scribblecut.wire.results import decode_result, encode_result
+from scribblecut.wire.results import decode_result, encode_result, follow_changes
 
 __all__ = [
     "KEEPALIVE_MS",
@@ -22,11 +24,14 @@ __all__ = [
     "encode_request",
     "encode_result",
     "enum_word",
+    "follow_changes",
     "method_number",
     "read_choices",
+    "read_detail",
     "read_image",
     "read_prompts",
     "write_choices",
+    "write_detail",
     "write_image",
     "write_prompts",
 ]

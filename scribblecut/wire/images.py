@@ -1,4 +1,4 @@
-"""Images and scribbles as messages: a file, an array or a handle."""
+"""Images, scribbles and masks as messages: a file, an array or a handle."""
 
 from typing import Any
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from scribblecut import errors
+from scribblecut.core.detail import Detail
 from scribblecut.core.methods import check_method
 from scribblecut.core.request import Request
 from scribblecut.v1 import segmentation_pb2 as pb
@@ -37,9 +38,18 @@ def read_choices(message: _Choices) -> tuple[str, str, dict[str, float]]:
     return enum_word(message, "method"), enum_word(message, "device"), parameters
 
 
+def write_detail(exports: pb.Exports, detail: Detail) -> None:
+    exports.simplify_pixels, exports.min_area_pixels = detail.simplify, detail.min_area
+    exports.max_points = detail.max_points
+
+
+def read_detail(exports: pb.Exports) -> Detail:
+    return Detail(exports.simplify_pixels, exports.max_points, exports.min_area_pixels)
+
+
 def encode_request(request: Request, *, default_method: bool = False) -> pb.SegmentRequest:
     """The message for a checked request. With `default_method`, the gateway chooses the method."""
-    sources = (request.image, request.prompts.scribbles)
+    sources = (request.image, request.prompts.scribbles, request.prompts.mask)
     check_bytes(sum(map(count_bytes, sources)))
     message = pb.SegmentRequest(labels_as_runs=True)
     write_choices(message, request.method, request.device, request.parameters)

@@ -1,13 +1,16 @@
 """Results as messages."""
 
+from dataclasses import replace
 from typing import Final, cast
 
 import numpy as np
 
 from scribblecut import errors
-from scribblecut.core.result import Result, StopReason
+from scribblecut.core.board import Board, answer_on, with_changes
+from scribblecut.core.result import Result, StopReason, changed
 from scribblecut.errors import ScribblecutError
 from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut.wire.changes import read_change, read_objects, write_objects
 from scribblecut.wire.enums import enum_name, enum_word
 from scribblecut.wire.rasters import read_raster, write_raster
 
@@ -15,9 +18,9 @@ _SOFT_FIELDS: Final = ("soft_labels", "confidence")
 _MAX_SOFT_BYTES = 256 * 2**20
 
 
-def encode_result(result: Result, *, as_runs: bool = False) -> pb.SegmentResponse:
+def encode_result(result: Result, *, as_runs: bool = False, whole: bool = True) -> pb.SegmentResponse:
+    """Unless it is `whole`, it leaves out the labels and objects, whose changes are to follow."""
     message = pb.SegmentResponse(
-        label_ids=result.label_ids,
         background=result.background,
         diagnostics=pb.Diagnostics(
             method=enum_name("METHOD", result.method),
@@ -30,7 +33,10 @@ def encode_result(result: Result, *, as_runs: bool = False) -> pb.SegmentRespons
             timings=[pb.StageTiming(stage=k, seconds=v) for k, v in result.timings.items()],
         ),
     )
-    write_raster(message.labels, result.labels, as_runs=as_runs)
+    if whole:
+        message.label_ids.extend(result.label_ids)
+        write_raster(message.labels, result.labels, as_runs=as_runs)
+        write_objects(message.objects, result.objects)
     for name in _SOFT_FIELDS:
         if (array := getattr(result, name)) is not None:
             if array.nbytes > _MAX_SOFT_BYTES:
@@ -43,6 +49,28 @@ def encode_result(result: Result, *, as_runs: bool = False) -> pb.SegmentRespons
 
 
 def decode_result(message: pb.SegmentResponse) -> Result:
+    # Copied so that the caller may write to it, as to labels made in process.
+    labels = read_raster(message.labels, "labels", ScribblecutError).copy()
+    objects, ids = read_objects(message.objects), tuple(message.label_ids)
+    return changed(_diagnostics_in(message), labels=labels, label_ids=ids, objects=objects)
+
+
+def follow_changes(message: pb.SegmentResponse, last: Board | None) -> tuple[Board, Result]:
+    """A session's answer. The board, which has no marks, is what the next one's changes apply to."""
+    if last is None or message.HasField("labels"):
+        labels = read_raster(message.labels, "labels", ScribblecutError)
+        last = Board.blank(*labels.shape[::-1])
+        sheet = last.labels.written(last.labels.box, labels)
+        last = replace(last, labels=sheet, objects=read_objects(message.objects))
+    sheet, objects = last.labels, last.objects
+    for patch, changes in map(read_change, message.changes):
+        sheet, objects = sheet.written(patch.box, patch.values), with_changes(objects, changes)
+    result = _diagnostics_in(message)
+    board = replace(last, labels=sheet, objects=objects, background=result.background)
+    return board, answer_on(board, result)
+
+
+def _diagnostics_in(message: pb.SegmentResponse) -> Result:
     diagnostics = message.diagnostics
     shares, confidence = (
         read_raster(getattr(message, name), name, ScribblecutError).copy()
@@ -51,9 +79,8 @@ def decode_result(message: pb.SegmentResponse) -> Result:
         for name in _SOFT_FIELDS
     )
     return Result(
-        # Copied so that the caller may write to it, as to labels made in process.
-        labels=read_raster(message.labels, "labels", ScribblecutError).copy(),
-        label_ids=tuple(message.label_ids),
+        labels=np.zeros(0, np.uint8),
+        label_ids=(),
         method=enum_word(diagnostics, "method"),
         device=enum_word(diagnostics, "device"),
         energy=diagnostics.energy if diagnostics.HasField("energy") else None,

@@ -96,6 +96,12 @@ class Attempts:
         stored: bytes | None = _patiently(lambda: self._redis.get(f"{ledger.PREFIX}pixels:{image}"))
         return stored
 
+    def read_steps(self, claim: Claim, count: int) -> list[bytes] | None:
+        """For an edit: up to `count` steps that end with its `step`, or with 0 all of them."""
+        hold = {"id": claim.job_id, "token": claim.token, "count": count}
+        steps: list[bytes] | None = _patiently(lambda: self._run("steps_of_edit", {}, None, **hold))[-1]
+        return steps
+
     def has_lost(self, claim: Claim) -> bool:
         """Whether the job has ended or gone to another attempt. While Redis is away it has not."""
         try:

@@ -12,6 +12,7 @@ from scribblecut.engine.cache import CACHE, weight
 from scribblecut.errors import JobFailedError, ScribblecutError
 from scribblecut.serve import logs
 from scribblecut_worker.attempts import Attempts
+from scribblecut_worker.boards import Boards
 from scribblecut_worker.interrupts import Abandoned
 from scribblecut_worker.metrics import ABANDONED, AttemptReport
 from scribblecut_worker.work import BY_KIND, Solvers, Work
@@ -30,6 +31,7 @@ class Runner:
         send_report: Callable[[AttemptReport], object] = id,
     ) -> None:
         self.prepared: Solvers = LRUCache(cache_bytes, weight)
+        self._boards = Boards()
         self._attempts, self._roots, self._send_report = attempts, Roots(roots), send_report
 
     def run(self, job_id: str) -> bool:
@@ -38,7 +40,7 @@ class Runner:
         if claim is None:
             return True
         report = AttemptReport(stages={"queue": claim.waited_seconds})
-        work = Work(claim, self._attempts, self.prepared, self._roots, report)
+        work = Work(claim, self._attempts, self.prepared, self._boards, self._roots, report)
         CACHE.owner = claim.caller
         REQUEST_ID.set(claim.request_id)
         try:

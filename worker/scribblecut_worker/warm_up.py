@@ -33,7 +33,8 @@ def warm_up(device: str, methods: Iterable[str]) -> None:
             solve(image, strokes=strokes[:2])
         solve(eight_bit, strokes=strokes)
         solve(eight_bit, strokes=strokes[:1])
-        solve(eight_bit, box=(40, 40, 120, 120))
+        for side in (20, 60, 120):  # The network has a size for each.
+            solve(eight_bit, box=(20, 20, 20 + side, 20 + side))
         switches = (spec.name for spec in fields(METHODS[name].parameters) if spec.default is False)
         all_on: dict[str, Any] = dict.fromkeys(switches, True)
         solve(sample.IMAGE, sample.STROKES, **all_on)

@@ -13,19 +13,19 @@ from scribblecut.bulk.labelling import label_item
 from scribblecut.bulk.output import Output, fingerprint
 from scribblecut.bulk.roots import Roots
 from scribblecut.core.request import Request
-from scribblecut.core.result import Result
+from scribblecut.core.result import Result, changed
 from scribblecut.engine.solve import Solver
 from scribblecut.errors import InvalidImageError
-from scribblecut.formats.labelled import Labelled
-from scribblecut.formats.mask_formats import FORMATS
 from scribblecut.jobs.kinds import JobKind
 from scribblecut.local.edit import apply_edit
-from scribblecut.local.segment import new_solver, solve_request
+from scribblecut.local.segment import new_solver
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.batches_pb2 import BatchItem, BatchSettings
-from scribblecut.v1.stored_pb2 import StoredEdits
-from scribblecut.wire.steps import read_step, write_step
+from scribblecut.v1.stored_pb2 import StoredEdits, StoredStep
+from scribblecut.wire.steps import write_step
 from scribblecut_worker.attempts import Attempts, Claim
+from scribblecut_worker.boards import Boards
+from scribblecut_worker.exports import files_of
 from scribblecut_worker.interrupts import Abandoned, stopping_when
 from scribblecut_worker.metrics import AttemptReport
 
@@ -40,6 +40,7 @@ class Work:
     claim: Claim
     attempts: Attempts
     prepared: Solvers
+    boards: Boards
     roots: Roots
     report: AttemptReport
     start: float = field(default_factory=perf_counter)
@@ -65,10 +66,15 @@ class Work:
             with suppress(ValueError):  # It is larger than the cache.
                 self.prepared[image, request.method] = solver
 
-    def encode(self, result: Result, as_runs: bool) -> pb.SegmentResponse:
+    def encode(self, result: Result, as_runs: bool, whole: bool = True) -> pb.SegmentResponse:
         self.report.add(result)
         timings = {"queue": self.claim.waited_seconds, **result.timings}
-        return wire.encode_result(replace(result, timings=timings), as_runs=as_runs)
+        return wire.encode_result(changed(result, timings=timings), as_runs=as_runs, whole=whole)
+
+    def read_steps(self, count: int) -> list[bytes]:
+        if not (steps := self.attempts.read_steps(self.claim, count)):
+            raise Abandoned
+        return steps
 
     def _with_pixels(self, request: Request, image: str) -> Request:
         if (stored := self.attempts.read_image(image)) is None:
@@ -80,30 +86,31 @@ class Work:
 
 def _solve(work: Work) -> Outcome:
     message = pb.SegmentRequest.FromString(work.claim.request)
-    request, exports = wire.decode_request(message), message.exports
+    request = wire.decode_request(message)
     with work.solver_for(request) as solver:
-        result = solve_request(request, solver, work.start)
+        board, result = apply_edit(solver, request, None, [request.prompts], work.start)
     response = work.encode(result, message.labels_as_runs)
-    labelled = Labelled(
-        *(result.labels, result.background, solver.image),
-        simplify=exports.simplify_pixels,
-        name=exports.image_name,
-        label_names={entry.label: entry.name for entry in exports.label_names},
-    )
-    for name in exports.formats:
-        response.files.add(format=name, data=FORMATS[name].write(labelled))
+    response.files.extend(files_of(board, solver.image, message.exports))
     return response.SerializeToString(), None
 
 
 def _edit(work: Work) -> Outcome:
-    edits = StoredEdits.FromString(work.claim.request)
+    edits, claim = StoredEdits.FromString(work.claim.request), work.claim
     settings = wire.decode_request(edits.settings)
     additions = [wire.read_prompts(addition) for addition in edits.additions]
-    before = read_step(work.claim.step) if work.claim.step else None
+    before = work.boards.after(edits.session, claim.step, work.read_steps) if claim.step else None
     with work.solver_for(settings) as solver:
-        step, result = apply_edit(solver, settings, before, additions, work.start)
-    response = work.encode(result, edits.settings.labels_as_runs)
-    return response.SerializeToString(), write_step(step, edits, response)
+        if not additions:
+            files = files_of(before, solver.image, edits.settings.exports) if before else []
+            return pb.SegmentResponse(files=files).SerializeToString(), None
+        board, result = apply_edit(solver, settings, before, additions, work.start)
+    base = before if edits.settings.changes_only else None
+    response = work.encode(result, edits.settings.labels_as_runs, whole=base is None)
+    step = StoredStep(additions=edits.additions, name=f"{claim.job_id} {claim.token}")
+    write_step(step, base, board, response)
+    work.boards.keep(edits.session, step.name, board)
+    response.files.extend(files_of(board, solver.image, edits.settings.exports))
+    return response.SerializeToString(), step.SerializeToString()
 
 
 def _item(work: Work) -> Outcome:

@@ -10,13 +10,13 @@ from scribblecut.bulk.items import check_item_id, check_text
 from scribblecut.bulk.roots import Roots
 from scribblecut.core.methods import check_method
 from scribblecut.errors import GatewayGoneError, InvalidParameterError, LimitExceededError
-from scribblecut.formats.mask_formats import check_formats
 from scribblecut.jobs import refusals
 from scribblecut.jobs.ledger import milliseconds
 from scribblecut.jobs.routing import choose_route
 from scribblecut.v1 import batches_pb2 as pb
 from scribblecut.v1.batches_pb2_grpc import BatchServiceServicer
 from scribblecut.wire.statuses import encode_error
+from scribblecut_gateway.state.jobs import check_exports
 from scribblecut_gateway.rpc.servicer import Context, Servicer
 from scribblecut_gateway.state.jobs import id_for_key
 
@@ -58,7 +58,7 @@ class BatchService(Servicer, BatchServiceServicer):
             stored = settings.SerializeToString(deterministic=True)
             method, device, parameters = wire.read_choices(settings)
             check_method(method, device, parameters)
-            check_formats(settings.exports.formats, settings.exports.simplify_pixels)
+            check_exports(settings.exports)
             if not settings.exports.formats:
                 raise InvalidParameterError("settings.exports has no format; give one, such as png")
             if settings.exports.label_names or settings.exports.image_name:

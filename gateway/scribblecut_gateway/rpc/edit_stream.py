@@ -1,4 +1,4 @@
-"""An editing stream: edits wait in order, and those that wait together are solved together."""
+"""An editing stream: edits wait in order, and those that wait together go in one job."""
 
 import asyncio
 import contextlib
@@ -13,8 +13,9 @@ from scribblecut.core.history import Change, History, Undo
 from scribblecut.errors import ScribblecutError
 from scribblecut.formats.requests import check_request, check_settings
 from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut.v1.stored_pb2 import StoredStep
 from scribblecut.wire.statuses import encode_error
-from scribblecut_gateway.state.jobs import QUICK_BYTES, in_background, plan_for
+from scribblecut_gateway.state.jobs import QUICK_BYTES, check_exports, has_map, in_background, plan_for
 from scribblecut_gateway.state.sessions import HeldSession
 
 Send = Callable[[pb.EditResponse, list[float]], Awaitable[None]]  # and how long each edit took
@@ -32,11 +33,12 @@ class _Arrival:
     time: float
     size: int
     error: ScribblecutError | None
+    exports: pb.Exports | None  # its own, so that it is answered alone
     alone: bool = False
 
     @property
     def merges(self) -> bool:
-        return self.error is None and not self.alone
+        return self.error is None and self.exports is None and not self.alone
 
 
 class EditStream:
@@ -48,6 +50,7 @@ class EditStream:
         self._arrivals: dict[int, _Arrival] = {}  # by the numbers of the history's waiting edits
         self._arrived, self._room = asyncio.Event(), asyncio.Event()
         self._ending = False
+        self._top_steps: list[StoredStep] = []  # those that the waiting undos may take back
 
     async def run(self, requests: AsyncIterator[pb.EditRequest], stopping: asyncio.Event) -> None:
         """Answer edits until the caller has no more, or the gateway stops and none is left."""
@@ -88,7 +91,8 @@ class EditStream:
                 raise errors.InvalidParameterError(
                     "after the first message, send `add`, `undo` or `end`"
                 )
-            arrival = _Arrival(perf_counter(), edit.ByteSize(), await self._find_error(edit))
+            exports = edit.exports if edit.HasField("exports") else None
+            arrival = _Arrival(perf_counter(), edit.ByteSize(), await self._find_error(edit), exports)
             number = self._history.record(edit.add if edit.HasField("add") else Undo(), edit.number)
             self._arrivals[number] = arrival
             self._arrived.set()
@@ -102,12 +106,15 @@ class EditStream:
 
     async def _find_error(self, edit: pb.EditRequest) -> ScribblecutError | None:
         def check() -> None:
-            check_request(self._settings.for_edit(wire.read_prompts(edit.add, headers_only=True)))
+            check_exports(edit.exports)
+            if edit.HasField("add"):
+                addition = wire.read_prompts(edit.add, headers_only=True)
+                check_request(self._settings.for_edit(addition))
 
         try:
-            if edit.add.HasField("scribbles") or edit.ByteSize() > QUICK_BYTES:
+            if has_map(edit.add) or edit.ByteSize() > QUICK_BYTES:
                 await asyncio.to_thread(check)
-            elif edit.HasField("add"):
+            else:
                 check()
         except ScribblecutError as error:
             return error
@@ -148,31 +155,59 @@ class EditStream:
 
     async def _change(self, last_edit: int) -> Change[pb.Prompts]:
         steps = await self._session.read_top_steps(self._history.count_undos(last_edit))
-        return self._history.change(last_edit, steps)
+        self._top_steps = steps
+        return self._history.change(last_edit, (step.additions for step in steps))
+
+    def _exports(self, numbers: list[int]) -> pb.Exports:
+        return self._arrivals[numbers[-1]].exports or self._session.settings.exports
 
     async def _apply(self, numbers: list[int]) -> pb.SegmentResponse | None:
         """`numbers` grows by the edits that come while their job still waits for a worker."""
         change = await self._change(numbers[-1])
         while change.additions:
             try:
-                return await self._solve(change, numbers)
+                answer, change = await self._solve(change, numbers)
+                return self._since_last_reply(answer, change)
             except _REFUSALS:
                 if len(numbers) > 1 or not self._history.count_undos(numbers[0]):
                     raise
                 # What the undo left was valid only together with what it took, so it goes too.
                 change.additions.pop()
-        return await self._session.undo(change)
+        files = []
+        if self._exports(numbers).formats:  # Only a worker writes files.
+            files = list((await self._solve(change, numbers))[0].files)
+            stored = await self._session.read_answer()
+        else:
+            stored = await self._session.undo(change)
+        if stored is None:
+            return None
+        del stored.changes[:]
+        stored.files.extend(files)
+        return self._since_last_reply(stored, change)
 
-    async def _solve(self, change: Change[pb.Prompts], numbers: list[int]) -> pb.SegmentResponse:
+    def _since_last_reply(
+        self, answer: pb.SegmentResponse, change: Change[pb.Prompts]
+    ) -> pb.SegmentResponse:
+        """Put what takes back the undone steps before an answer's own changes."""
+        if not answer.HasField("labels"):
+            for step in reversed(self._top_steps[: change.undone]):
+                answer.changes.insert(0, step.undo)
+        return answer
+
+    async def _solve(
+        self, change: Change[pb.Prompts], numbers: list[int]
+    ) -> tuple[pb.SegmentResponse, Change[pb.Prompts]]:
+        """The answer, and the change that the job came to make."""
         session, ledger, job_id = self._session, self._session.ledger, secrets.token_hex(16)
         with ledger.watching(job_id) as notices:
             result = None
             try:
-                await session.submit(job_id, change, self._plan)
+                await session.submit(job_id, change, self._exports(numbers), self._plan)
                 result = asyncio.create_task(ledger.result_of(job_id, notices))
                 result.add_done_callback(lambda _: self._arrived.set())
-                await self._merge_later_edits(job_id, numbers, result)
-                return await result
+                if change.additions:
+                    change = await self._merge_later_edits(job_id, change, numbers, result)
+                return await result, change
             except asyncio.CancelledError:
                 in_background(ledger, "cancel", id=job_id)
                 raise
@@ -181,17 +216,25 @@ class EditStream:
                     result.cancel()
 
     async def _merge_later_edits(
-        self, job_id: str, numbers: list[int], result: asyncio.Task[pb.SegmentResponse]
-    ) -> None:
+        self,
+        job_id: str,
+        change: Change[pb.Prompts],
+        numbers: list[int],
+        result: asyncio.Task[pb.SegmentResponse],
+    ) -> Change[pb.Prompts]:
+        steps = self._top_steps
         while not result.done():
             if len(more := self._mergeable()) == len(numbers):
                 self._arrived.clear()
                 await self._arrived.wait()
                 continue
-            change = await self._change(more[-1])
-            try:
-                if not (change.additions and await self._session.amend(job_id, change, self._plan)):
-                    return
-            except errors.LimitExceededError:
-                return
-            numbers[:] = more
+            wider, amended = await self._change(more[-1]), False
+            with contextlib.suppress(errors.LimitExceededError):
+                amended = bool(wider.additions) and await self._session.amend(
+                    job_id, wider, self._exports(more), self._plan
+                )
+            if not amended:
+                break
+            numbers[:], change, steps = more, wider, self._top_steps
+        self._top_steps = steps  # Any that were read after the job had started may be too new.
+        return change

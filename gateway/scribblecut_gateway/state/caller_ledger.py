@@ -71,7 +71,7 @@ class CallerLedger:
 
     async def read_job(self, job_id: str, with_result: bool = True) -> pb.Job:
         record, stored = await self.store.read_job(self._own(job_id), with_result, self._patience)
-        if not record or int(record["format"]) != FORMAT:
+        if not record or int(record["format"]) > FORMAT:
             raise refusals.error_for("format" if record else "no-job")
         state: Any = f"JOB_STATE_{record['state'].upper()}"
         job = pb.Job(id=job_id, state=state, attempts=int(record["attempt"]))

@@ -65,9 +65,19 @@ async def finish_background(seconds: float) -> None:
         await asyncio.wait(_CLEAN_UPS, timeout=seconds)
 
 
+def check_exports(exports: pb.Exports) -> None:
+    check_formats(exports.formats)
+    wire.read_detail(exports)
+
+
+def has_map(prompts: pb.Prompts) -> bool:
+    """Whether checking them may open a file."""
+    return bool(prompts.scribbles.encoded or prompts.mask.encoded)
+
+
 def _check(message: pb.SegmentRequest) -> tuple[Plan, bytes]:
     request = wire.decode_request(message, headers_only=True)
-    check_formats(message.exports.formats, message.exports.simplify_pixels)
+    check_exports(message.exports)
     plan = plan_for(request, check_request(request), message.labels_as_runs)
     return plan, message.SerializeToString()
 
@@ -79,7 +89,7 @@ async def _accept(
         hold(size := message.ByteSize())
         # With no file to open and few points, a thread would cost more than the check.
         quick = (
-            size <= QUICK_BYTES and message.image.handle and not message.prompts.scribbles.encoded
+            size <= QUICK_BYTES and message.image.handle and not has_map(message.prompts)
         )
         plan, stored = _check(message) if quick else await asyncio.to_thread(_check, message)
         await ledger.admit(

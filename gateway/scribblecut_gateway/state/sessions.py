@@ -1,10 +1,9 @@
 """A session in the ledger, as the one stream that may change it sees it."""
 
 import asyncio
-import copy
 import secrets
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, Self, cast
 
 from scribblecut import wire
 from scribblecut.core.history import Change
@@ -14,7 +13,7 @@ from scribblecut.jobs.ledger import milliseconds
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.stored_pb2 import StoredEdits, StoredStep
 from scribblecut_gateway.state.caller_ledger import CallerLedger
-from scribblecut_gateway.state.jobs import Plan, in_background, prepare
+from scribblecut_gateway.state.jobs import Plan, check_exports, in_background, prepare
 from scribblecut_gateway.state.uploads import store_image
 
 type _Change = Change[pb.Prompts]
@@ -22,6 +21,17 @@ type _Change = Change[pb.Prompts]
 
 def _answer_in(step: bytes | None) -> pb.SegmentResponse | None:
     return StoredStep.FromString(step).answer if step else None
+
+
+def _answer_after(steps: list[bytes]) -> pb.SegmentResponse:
+    """The first step's labels with every change since, and the last step's diagnostics."""
+    first, *later = (StoredStep.FromString(step).answer for step in steps)
+    for answer in later:
+        first.changes.extend(answer.changes)
+        first.diagnostics.CopyFrom(answer.diagnostics)
+        if answer.HasField("background"):
+            first.background = answer.background
+    return cast(pb.SegmentResponse, first)
 
 
 class HeldSession:
@@ -49,18 +59,17 @@ class HeldSession:
         session = cls(ledger, first.resume)
         settings, covered, step = await session._run("resume_session")
         session.settings.ParseFromString(settings)
-        reply = pb.EditResponse(
-            session_id=session.id, last_edit=int(covered), result=_answer_in(step)
-        )
-        return session, reply
+        answer = _answer_in(step)
+        if answer and answer.changes:
+            answer = await asyncio.to_thread(_answer_after, (await session._run("read_steps"))[0])
+        return session, pb.EditResponse(session_id=session.id, last_edit=int(covered), result=answer)
 
     async def _start(self, start: pb.SegmentRequest) -> None:
         start.method = self.ledger.method(start.method)
         request = await asyncio.to_thread(wire.decode_request, start, headers_only=True)
         if not request.prompts.is_empty:
             raise InvalidPromptError("`start` has prompts; send them in an `add` after it")
-        if start.exports.formats:
-            raise InvalidParameterError("a session returns no files; convert its labels")
+        check_exports(start.exports)
         await asyncio.to_thread(check_settings, request)
         with self.ledger.store.quotas.arriving(self.ledger.caller) as hold:
             hold(start.ByteSize())
@@ -72,6 +81,8 @@ class HeldSession:
             device=start.device,
             parameters=start.parameters,
             labels_as_runs=True,
+            exports=start.exports,
+            changes_only=start.changes_only,
         )
         try:
             settings = {"settings": self.settings.SerializeToString()}
@@ -81,25 +92,31 @@ class HeldSession:
             if not start.image.handle:  # The image is the session's own, and goes with it.
                 in_background(self.ledger, "delete_image", id=handle)
 
-    async def read_top_steps(self, count: int) -> list[Sequence[pb.Prompts]]:
-        """Up to `count` steps from the top down, each as its additions but the last."""
-        steps: list[Sequence[pb.Prompts]] = []
+    async def read_top_steps(self, count: int) -> list[StoredStep]:
+        """Up to `count` steps from the top down, with only what an undo needs: each one's
+        additions but the last, and what takes its changes back."""
+        steps: list[StoredStep] = []
         while len(steps) < count and (step := (await self._run("read_step", depth=len(steps)))[0]):
             # Copied, since a part of a message would keep all of it in memory.
-            steps.append(list(map(copy.copy, StoredStep.FromString(step).additions[:-1])))
+            stored = StoredStep.FromString(step)
+            undo = stored.undo if stored.HasField("undo") else None
+            steps.append(StoredStep(additions=stored.additions[:-1], undo=undo))
         return steps
 
     async def undo(self, change: _Change) -> pb.SegmentResponse | None:
-        """Make a change that has no additions, and return the stored answer."""
+        """Make a change that has no additions, and return the answer that is then on top."""
         (step,) = await self._run("undo_steps", undone=change.undone, covers=change.last_edit)
         return _answer_in(step)
 
-    async def submit(self, job_id: str, change: _Change, plan: Plan) -> None:
-        await self._admit("accept_edit", job_id, change, plan)
+    async def read_answer(self) -> pb.SegmentResponse | None:
+        return _answer_in((await self._run("read_step", depth=0))[0])
 
-    async def amend(self, job_id: str, change: _Change, plan: Plan) -> bool:
+    async def submit(self, job_id: str, change: _Change, exports: pb.Exports, plan: Plan) -> None:
+        await self._admit("accept_edit", job_id, change, exports, plan)
+
+    async def amend(self, job_id: str, change: _Change, exports: pb.Exports, plan: Plan) -> bool:
         """Put another change in the place of a job's, unless a worker has started on that."""
-        return bool((await self._admit("amend_edit", job_id, change, plan))[0])
+        return bool((await self._admit("amend_edit", job_id, change, exports, plan))[0])
 
     async def stop_job(self) -> int:
         """Stop any job, keep the session from expiring, and return its last edit's number."""
@@ -108,8 +125,9 @@ class HeldSession:
     async def end(self) -> None:
         await self._run("end_session")
 
-    async def _admit(self, operation: str, job_id: str, change: _Change, plan: Plan) -> list[Any]:
-        edits = StoredEdits(settings=self.settings, additions=change.additions)
+    async def _admit(self, operation: str, job_id: str, change: _Change, exports: pb.Exports, plan: Plan) -> list[Any]:
+        edits = StoredEdits(settings=self.settings, additions=change.additions, session=self.id)
+        edits.settings.exports.CopyFrom(exports)
         staged: Mapping[str, bytes] = {"request": edits.SerializeToString()}
         where: dict[str, Any] = {"id": job_id, "undone": change.undone, "covers": change.last_edit}
         return await self.ledger.admit(operation, staged, **where, **plan.for_call(), **self._hold)

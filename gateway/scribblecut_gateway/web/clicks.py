@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from scribblecut.core import limits
-from scribblecut.core.shapes import DEFAULT_DIAMETER, Box, Point, Stroke, check_total
+from scribblecut.core.boxes import Box
+from scribblecut.core.shapes import DEFAULT_DIAMETER, Point, Stroke, check_total
 
 MOST_BOXES = 64
 

@@ -37,7 +37,7 @@ class Method:
         solver: Its module in `scribblecut.engine`, which loads on first use. That has
             `segment(backend, image, marks, parameters, clock)` or, if it `corrects`, a `Canvas`.
         bytes_per_pixel: Its working memory, with more for each label and each pair of labels.
-        corrects: Whether an edit starts from the last labels, and work on the image is kept.
+        corrects: Whether it takes objects one by one, and an edit starts from the last labels.
         packages: What it imports that may be absent. Its jobs go to the workers that have them.
         install: What to install to get those.
         setting: For a method that downloads models: the setting without which no worker does.

@@ -36,6 +36,11 @@ local function read(record_type, id)
   return record
 end
 
+-- Each format reads those before it.
+local function is_readable(format)
+  return format and tonumber(format) <= args.format
+end
+
 local function write(record, fields)
   local flat = {}
   for name, value in pairs(fields) do

@@ -19,7 +19,7 @@ end
 
 local function is_uploaded(id)
   local image = read('image', id)
-  return image and not image.deleted and tonumber(image.format) == args.format
+  return image and not image.deleted and is_readable(image.format)
 end
 
 function operations.store_image()

@@ -5,7 +5,7 @@ function release.note(note)
 end
 
 function operations.read_note()
-  local readable = tonumber(redis.call('HGET', key('note', args.id), 'format')) == args.format
+  local readable = is_readable(redis.call('HGET', key('note', args.id), 'format'))
   return {'ok', readable and redis.call('GET', key('text', args.id))}
 end
 

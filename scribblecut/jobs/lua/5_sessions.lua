@@ -55,9 +55,9 @@ end
 function operations.resume_session()
   local session = read('session', args.session)
   if not session then return {'no-session'} end
-  if tonumber(session.format) ~= args.format then return {'format'} end
+  if not is_readable(session.format) then return {'format'} end
   drop_job_of(session)
-  write(session, {stream = args.stream})
+  write(session, {stream = args.stream, format = args.format})
   expire(session, args.idle)
   return {'ok', session.settings, session.covered, step_below(session.id, 0)}
 end
@@ -74,6 +74,11 @@ end)
 
 operations.read_step = for_own_stream(function(session)
   return {'ok', step_below(session.id, args.depth)}
+end)
+
+-- A session that stores only changes is resumed from all of them.
+operations.read_steps = for_own_stream(function(session)
+  return {'ok', redis.call('LRANGE', key('steps', session.id), 0, -1)}
 end)
 
 operations.undo_steps = for_own_stream(function(session)

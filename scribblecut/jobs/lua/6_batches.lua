@@ -108,7 +108,7 @@ local function for_batch(operation)
   return function()
     local batch = read('batch', args.id)
     if not batch then return {'no-batch'} end
-    if tonumber(batch.format) ~= args.format then return {'format'} end
+    if not is_readable(batch.format) then return {'format'} end
     return operation(batch)
   end
 end

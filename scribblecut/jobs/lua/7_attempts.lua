@@ -30,7 +30,7 @@ function operations.claim()
     if not job or job.state ~= 'queued' or not args.pools[job.device] or fail_if_late(job) then
       return false
     end
-    if tonumber(job.format) ~= args.format then
+    if not is_readable(job.format) then
       end_job(job, 'failed', 'format')
       return false
     end
@@ -52,6 +52,14 @@ end
 
 function operations.holds()
   return held_job() and 1
+end
+
+-- Up to `count` of the steps that an edit starts from, or with 0 all of them.
+function operations.steps_of_edit()
+  local job = held_job()
+  if not job then return false end
+  local first = args.count == 0 and 0 or -job.undone - args.count
+  return redis.call('LRANGE', key('steps', job.session), first, -1 - job.undone)
 end
 
 function operations.commit()

@@ -12,7 +12,8 @@ from scribblecut import wire
 from scribblecut.core.image_handle import ImageHandle
 from scribblecut.core.prompts import Prompts
 from scribblecut.core.request import Request
-from scribblecut.core.shapes import Box, Point, as_box, check_total, clip_box
+from scribblecut.core.boxes import Box
+from scribblecut.core.shapes import Point, as_box, check_total, clip_box
 from scribblecut.errors import InvalidPromptError, ScribblecutError
 from scribblecut.formats.arrays import Pixels
 from scribblecut.formats.requests import check_request

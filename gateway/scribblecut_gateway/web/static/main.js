@@ -34,7 +34,7 @@ const colours = options.colours.map(([r, g, b]) =>
 const state = { picture: null, prompts: [], past: [], future: [], tool: "brush", panning: false };
 const shown = { result: null, labels: null, doubt: null, draft: null, hover: null, askedAt: 0 };
 
-const labels = new Labels(colours, (id) => change(without(state.prompts, id)));
+const labels = new Labels(colours, (id) => change(without(state.prompts, id, method())));
 const method = () => options.methods[$("method").selectedIndex];
 const tool = () => (state.panning ? "pan" : state.tool);
 // The slider is for an image of up to 1,000 pixels a side, and grows with a larger one.
@@ -43,6 +43,7 @@ const longestSide = () => Math.max(state.picture?.width ?? 0, state.picture?.hei
 
 const stage = new Stage($("stage"), () => ({
   picture: state.picture,
+  method: method(),
   layers: [$("show-overlay").checked && shown.labels, $("show-doubt").checked && shown.doubt].filter(Boolean),
   prompts: $("show-prompts").checked ? state.prompts : [],
   colours,
@@ -166,7 +167,7 @@ listen(stage, {
   finish() {
     const { draft } = shown;
     shown.draft = null;
-    if (draft?.erases) change(erase(state.prompts, draft, state.picture));
+    if (draft?.erases) change(erase(state.prompts, draft, state.picture, method()));
     else if (draft && marksImage(draft, state.picture)) return change([...state.prompts, draft]);
     stage.redraw();
   },

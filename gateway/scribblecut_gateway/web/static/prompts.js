@@ -27,15 +27,23 @@ export function boxBetween([ax, ay], [bx, by], { width, height }) {
   };
 }
 
-// A box replaces any earlier one.
-export const inForce = (prompts) => prompts.filter((p) => !p.box || p === prompts.findLast((q) => q.box));
+// A box replaces its own label's or, with a method that takes only one, any other.
+const replaces = (later, box, method) => later.box && (!method.corrects || later.label === box.label);
 
-// If the label has the box, those that it replaced go too.
-export const without = (prompts, label) =>
-  (prompts.findLast((p) => p.box)?.label === label ? inForce(prompts) : prompts).filter((p) => p.label !== label);
+export const inForce = (prompts, method) =>
+  prompts.filter((p) => !p.box || p === prompts.findLast((q) => replaces(q, p, method)));
 
-// What is left where the eraser has been: parts of strokes, and a box whose outline it missed.
-export function erase(prompts, eraser, picture) {
+// With a box go those that it replaced.
+const withoutBoxes = (prompts, boxes, method) =>
+  prompts.filter((p) => !p.box || !boxes.some((box) => replaces(box, p, method)));
+
+export function without(prompts, label, method) {
+  const own = inForce(prompts, method).filter((p) => p.label === label);
+  return withoutBoxes(prompts, own, method).filter((p) => p.label !== label);
+}
+
+// What is left where the eraser has been: parts of strokes, and boxes whose outlines it missed.
+export function erase(prompts, eraser, picture, method) {
   const step = Math.max(eraser.diameter / 4, 1);
   // The eraser's points by square of a grid, so that a point is compared only with those around it.
   const side = prompts.reduce((widest, { diameter = 2 }) => Math.max(widest, diameter), 2) + eraser.diameter;
@@ -45,11 +53,10 @@ export function erase(prompts, eraser, picture) {
     [[-reach, -reach], [reach, -reach], [-reach, reach], [reach, reach]].some(([across, down]) =>
       squares.get(square(x + across, y + down))?.some((other) => distance([x, y], other) <= reach),
     );
-  const box = prompts.findLast((prompt) => prompt.box)?.box;
-  const outline = box && [[box.x0, box.y0], [box.x1, box.y0], [box.x1, box.y1], [box.x0, box.y1], [box.x0, box.y0]];
-  const boxGoes = box && along(outline, step).some((point) => near(point, 2));
-  return prompts.flatMap((prompt) => {
-    if (prompt.box) return boxGoes ? [] : [prompt];
+  const outline = ({ x0, y0, x1, y1 }) => along([[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]], step);
+  const touched = inForce(prompts, method).filter((p) => p.box && outline(p.box).some((point) => near(point, 2)));
+  return withoutBoxes(prompts, touched, method).flatMap((prompt) => {
+    if (prompt.box) return [prompt];
     const parts = [[]];
     for (const point of along(prompt.points, step)) {
       if (near(point, prompt.diameter)) parts.push([]);

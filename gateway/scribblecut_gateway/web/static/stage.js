@@ -17,7 +17,7 @@ export class Stage {
   #fitted = true;
   #paths = new Map();
 
-  // `scene()` gives the picture, layers, prompts, colours, any draft, and the brush's ring.
+  // `scene()` gives the picture, method, layers, prompts, colours, any draft, and the brush's ring.
   constructor(frame, scene) {
     this.frame = frame;
     this.sheet = frame.firstElementChild;
@@ -65,7 +65,7 @@ export class Stage {
   }
 
   redraw() {
-    const { picture, layers, prompts, colours, draft, ring } = this.scene();
+    const { picture, method, layers, prompts, colours, draft, ring } = this.scene();
     if (!picture) return;
     const { sheet, scale } = this;
     sheet.style.cssText = `left: ${this.left}px; top: ${this.top}px; width: ${scale * picture.width}px;
@@ -78,7 +78,7 @@ export class Stage {
     const viewBox = `0 0 ${picture.width} ${picture.height}`;
     if (marks.getAttribute("viewBox") !== viewBox) marks.setAttribute("viewBox", viewBox);
     const [group, circle] = marks.children;
-    this.#trace(group, inForce(draft ? [...prompts, draft] : prompts), draft, colours);
+    this.#trace(group, inForce(draft ? [...prompts, draft] : prompts, method), draft, colours);
     const [x, y] = ring ? ring.at : [0, 0];
     circle.style.cssText = `cx: ${x}px; cy: ${y}px; r: ${ring ? ring.diameter / 2 : 0}px`;
   }

@@ -1,4 +1,4 @@
-"""The default method: fitted evidence on a small grid, then Potts partitions, coarse to fine."""
+"""The default method: a network looks at a window on each object, and Potts partitions place it."""
 
 from scribblecut.engine.evidence.auto.canvas import Canvas
 

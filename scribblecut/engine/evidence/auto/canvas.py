@@ -1,163 +1,97 @@
-"""One image, and what was computed from it for earlier prompts. Keeping that changes no answer."""
+"""What one addition of prompts does to an image's labels."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-import cv2
-import numpy as np
 from numpy.typing import NDArray
 
+from scribblecut.core.board import Notes
+from scribblecut.core.boxes import is_empty
 from scribblecut.core.methods.auto import AutoParameters
+from scribblecut.engine.addition import Addition
 from scribblecut.engine.clock import Clock
-from scribblecut.engine.evidence.auto.cell_marks import CellMarks, marks_on_cells
-from scribblecut.engine.evidence.auto.clicks import enforce_clicks
-from scribblecut.engine.evidence.auto.cues import add_estimate, prompt_cues, seed_costs
-from scribblecut.engine.evidence.auto.edits import plan_edit, shares_of
-from scribblecut.engine.evidence.auto.label_costs import (
-    certainty_of,
-    confidence_in,
-    label_costs,
-    probabilities,
-    read_cues,
-)
-from scribblecut.engine.evidence.auto.partition import partition
-from scribblecut.engine.evidence.auto.refine import to_full_size
-from scribblecut.engine.evidence.auto.scene import Floats, Scene, Window, grid_shape, prepare
-from scribblecut.engine.evidence.auto.tiles import Bytes
-from scribblecut.engine.evidence.auto.weights import load_network
+from scribblecut.engine.draft import Draft
+from scribblecut.engine.evidence.auto import finding
+from scribblecut.engine.evidence.auto.confidence import confidence_in
+from scribblecut.engine.evidence.auto.edits import correct, corrections_in
+from scribblecut.engine.evidence.auto.looks import Looker
+from scribblecut.engine.evidence.auto.opinion import Opinion
+from scribblecut.engine.evidence.auto.partition import Partitioner
+from scribblecut.engine.evidence.auto.placing import place
+from scribblecut.engine.evidence.auto.scenes import share_image, vacate
 from scribblecut.engine.kernels.backends import Backend
-from scribblecut.engine.marks import Marks
 from scribblecut.engine.solution import Solution
-from scribblecut.engine.terms.seeds import crop_to_box
+
+_REDRAWS = 2  # A first click is a guess, so the next few may change any part of its object.
 
 
 class Canvas:
-    """The image is H x W x 3, and must not change while the canvas is in use."""
+    """The image is contiguous, H x W x 3, and must not change while the canvas is in use."""
 
     def __init__(self, backend: Backend, image: NDArray[Any]) -> None:
-        self.backend = backend
-        self._image = image
-        self._window: Window | None = None
-        self._scene: Scene
-        self._seed_costs: dict[bytes, Floats] = {}
+        self.backend, self.image = backend, image
 
     @property
     def nbytes(self) -> int:
         """The memory that it holds, besides the image."""
-        if self._window is None:
-            return 0
-        held = [*vars(self._scene).values(), *self._scene.levels, *self._seed_costs.values()]
-        owned = (array for array in held if getattr(array, "base", None) is not self._image)
-        return sum(getattr(array, "nbytes", 0) for array in owned)
-
-    def _look_at(self, window: Window) -> Scene:
-        if window != self._window:
-            image = np.ascontiguousarray(self._image[window])
-            network = load_network(self.backend, "image")
-            self._scene = prepare(self.backend, image, network, grid_shape(*image.shape[:2]))
-            self._window, self._seed_costs = window, {}
-        return self._scene
-
-    def _costs_from_seeds(self, cell_marks: CellMarks) -> Floats:
-        """Each label's `seed_costs`. Only a label whose seeds have changed is measured again."""
-        keys, kept = [seeds.tobytes() for seeds in cell_marks.seeds], self._seed_costs
-        self._seed_costs = {
-            key: kept[key] if key in kept else seed_costs(self._scene, seeds)
-            for key, seeds in zip(keys, cell_marks.seeds, strict=True)
-        }
-        return np.array([self._seed_costs[key] for key in keys])
+        return 0
 
     def prepare(self) -> bool:
         """Start on any slow work that needs no prompt, and return whether it is done."""
         return True
 
-    def _cues(
-        self,
-        scene: Scene,
-        marks: Marks,
-        cell_marks: CellMarks,
-        from_seeds: Floats,
-        likely: Floats | None = None,
-    ) -> tuple[Floats, Floats | None]:
-        """The network's inputs, and perhaps each label's logits, to place its boundaries by."""
-        return prompt_cues(scene, cell_marks, from_seeds), None
-
-    def _looks_twice(self, marks: Marks, cell_marks: CellMarks) -> bool:
-        """Whether the cues would gain by knowing where each label is `likely`."""
-        return False
-
-    def _add_estimate(
-        self, cues: Floats, scene: Scene, cell_marks: CellMarks, shares: Floats
-    ) -> None:
-        add_estimate(cues, scene, cell_marks, shares)
+    def looker(self, draft: Draft) -> Looker:
+        return Looker(self.image, draft)
 
     def solve(
-        self, marks: Marks, parameters: AutoParameters, clock: Clock, last: Bytes | None = None
+        self, draft: Draft, addition: Addition, parameters: AutoParameters, clock: Clock
     ) -> Solution:
-        """Label the image or, given the `last` labels, correct them around marks that differ."""
-        window, inside = crop_to_box(marks)
-        if marks.box is None or marks.background is None or marks.box_label is None:
-            return self._solve_window(window, marks, parameters, clock, last)
-
-        # A label that is marked only far outside the box does not compete within it.
-        roles = marks.background, marks.box_label
-        present = np.union1d(np.unique(inside.pixels[inside.pixels != 0]) - 1, roles).astype(
-            np.uint8
-        )
-        background, box_label = np.searchsorted(present, roles).tolist()
-        numbers = np.full(256, background, np.uint8)
-        numbers[present] = range(len(present))
-        pixels = np.append(np.uint8(0), numbers + 1)[inside.pixels]
-        inside = Marks(pixels, len(present), inside.box, box_label, background)
-        before = None if last is None else numbers[last[window]]
-        solution = self._solve_window(window, inside, parameters, clock, before)
-
-        labels = np.full(marks.pixels.shape, marks.background, np.uint8)
-        labels[window] = present[solution.labels]
-        x0, y0, x1, y1 = marks.box
-        if last is None and not (labels[y0:y1, x0:x1] == marks.box_label).any():
-            labels[y0:y1, x0:x1] = marks.box_label  # A box says that there is an object.
-        cv2.copyTo(marks.pixels - np.uint8(1), marks.pixels, labels)
-        confidence = None
-        if solution.confidence is not None:
-            confidence = np.ones(labels.shape, np.float32)
-            confidence[window] = solution.confidence
-        return replace(solution, labels=labels, confidence=confidence)
-
-    def _solve_window(
-        self,
-        window: Window,
-        marks: Marks,
-        parameters: AutoParameters,
-        clock: Clock,
-        last: Bytes | None,
-    ) -> Solution:
-        """The marks, the last labels and the answer are all of the window alone."""
-        scene = self._look_at(window)
+        """Change the draft's labels. It has the addition's marks and boxes already."""
+        looker = self.looker(draft)
+        partitioner = Partitioner(self.backend, self.image, parameters.boundary_weight)
         clock.lap("image")
-
-        cell_marks = marks_on_cells(marks, scene.grid.height, scene.grid.width)
-        from_seeds = self._costs_from_seeds(cell_marks)
-        cues, outlines = self._cues(scene, marks, cell_marks, from_seeds)
-        enforce = partial(enforce_clicks, scene, cell_marks, from_seeds)
-        if last is None:
-            costs, edit = label_costs(scene, cell_marks, cues, enforce, self._add_estimate), None
-            if self._looks_twice(marks, cell_marks):
-                cues, outlines = self._cues(
-                    scene, marks, cell_marks, from_seeds, probabilities(costs)
-                )
-                costs = label_costs(scene, cell_marks, cues, enforce, self._add_estimate)
+        if draft.is_blank:
+            labels, opinions = share_image(looker, partitioner, sorted(addition.marked))
+            draft.write(looker.whole, labels)
         else:
-            shares = shares_of(last, marks.count, scene)
-            self._add_estimate(cues, scene, cell_marks, shares)
-            costs, edit = plan_edit(scene, marks, last, shares, cues, enforce)
-        clock.lap("costs")
+            _make_room(looker, partitioner, addition)
+            opinions = list(_new_objects(looker, addition))
+            place(draft, partitioner, opinions)
+        for correction in corrections_in(draft, addition):
+            opinions += correct(looker, partitioner, correction)
+        draft.paint(addition.marked_box, addition.marks != 0, addition.marks - (addition.marks != 0))
+        least: dict[int, float] = {}
+        for opinion in sorted(opinions, key=lambda opinion: opinion.area):
+            least[opinion.label] = opinion.certainty  # That of its largest part stands.
+        for label, certainty in least.items():
+            draft.set_certainty(label, certainty)
+        clock.lap("costs", solve=partitioner.seconds)
+        confidence = confidence_in(looker, opinions) if parameters.confidence else None
+        return replace(partitioner.totals, certainty=min(least.values(), default=None), confidence=confidence)
 
-        solution = partition(scene, marks, costs, parameters.boundary_weight, edit, outlines)
-        solution = to_full_size(scene, marks, solution, parameters.boundary_weight, edit)
-        solution = replace(solution, certainty=certainty_of(costs) if edit is None else None)
-        if not parameters.confidence:
-            return solution
-        costs = costs if edit is None else read_cues(scene, cues)
-        return replace(solution, confidence=confidence_in(solution.labels, costs, marks))
+
+def _make_room(looker: Looker, partitioner: Partitioner, addition: Addition) -> None:
+    """Take away what is removed or replaced, and put down the masks that are kept."""
+    draft, kept = looker.draft, addition.masks if addition.keep else {}
+    for label, region in kept.items():
+        draft.paint(region.box, region.mask, label)
+        draft.set_certainty(label, None)
+    leaving = {*addition.removed, *addition.boxes, *addition.masks}
+    for label in sorted(leaving):
+        vacate(looker, partitioner, label, leaving - kept.keys() | {label}, kept.get(label))
+
+
+def _new_objects(looker: Looker, addition: Addition) -> Iterator[Opinion]:
+    draft, masks = looker.draft, {} if addition.keep else addition.masks
+    for label, box in addition.boxes.items():
+        if label not in addition.masks:
+            yield finding.from_box(looker, label, box)
+    for label, region in masks.items():
+        for opinion in finding.from_mask(looker, label, region):
+            yield replace(opinion, limit=addition.boxes.get(label))
+    for label, marks in addition.marked.items():
+        known = label in addition.boxes or label in addition.masks 
+        if not known and label != draft.background and is_empty(draft.box_of(label)):
+            draft.notes[label] = Notes(redraws=_REDRAWS)
+            yield from finding.from_marks(looker, label, marks)

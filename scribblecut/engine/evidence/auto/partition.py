@@ -1,76 +1,100 @@
-"""The Potts partition at the working size, on the label network's costs and the image's edges."""
+"""The Potts partition of a box: at about the size of the evidence, and then up to its pixels."""
 
-from dataclasses import replace
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
+from scribblecut.core.boxes import Box
 from scribblecut.core.methods.potts import PrimalDualParameters
-from scribblecut.engine.evidence.auto.cell_marks import per_label, pooled_marks
-from scribblecut.engine.evidence.auto.edits import Edit
-from scribblecut.engine.evidence.auto.histograms import colour_shares
-from scribblecut.engine.evidence.auto.scene import Floats, Scene, Window, resized, resized_labels
+from scribblecut.engine.evidence.auto.pixels import Pixels
+from scribblecut.engine.evidence.auto.planes import Floats
+from scribblecut.engine.evidence.auto.refine import to_full_size
+from scribblecut.engine.evidence.auto.tiles import Bytes
+from scribblecut.engine.kernels.backends import Backend
 from scribblecut.engine.kernels.grid import Grid
-from scribblecut.engine.marks import Marks
 from scribblecut.engine.potts.lellmann import LELLMANN
 from scribblecut.engine.potts.primal_dual import solve_relaxed
 from scribblecut.engine.potts.problem import Problem
 from scribblecut.engine.solution import Solution
+from scribblecut.engine.terms.costs import obey_marks
 
-_RARE, _RAREST = 0.2, 0.002  # a label's shares of a colour, between which its price rises
-_WEIGHT = 2.5  # nats for a pixel's length of boundary, where the image shows no edge
-_WEAKEST = 0.05  # of that, on the clearest edge
-_EVEN_ODDS = -1.0  # the log odds of an edge at which a boundary is half price
-_OUTLINE_NATS = 12
-_TOLERANCE = 0.05
-
-
-def _at_each_pixel(scene: Scene, costs: Floats, shape: tuple[int, int], window: Window) -> Floats:
-    """The cells' costs, and a price for a colour that a label hardly has: cells are too coarse."""
-    shares = colour_shares(scene.bins, np.exp(-3 * costs, dtype=np.float32) + np.float32(1e-6))
-    prices = np.log(_RARE / shares.clip(_RAREST, _RARE))
-    bins = cv2.resize(scene.bins, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)[window]
-    pairs = zip(costs, prices, strict=True)
-    return np.array([resized(plane, *shape)[window] + price.take(bins) for plane, price in pairs])
+_WEIGHT = 1.0  # nats for a pixel's length of boundary, where the image shows no edge
+_WEAKEST = 0.1  # of that, on the clearest edge
+_EDGE_WIDTH = 0.08  # of the window's range
+_COARSEST = 1.5  # pixels a side of a cell of evidence, past which the partition starts at half size
+_STOP = PrimalDualParameters(tolerance=0.05, max_iterations=60)
 
 
-def _within_cells(scene: Scene, logits: Floats, shape: tuple[int, int]) -> Floats:
-    """What the logits add to their own means over the cells, which the costs know already."""
-    planes, grid = _OUTLINE_NATS * np.tanh(logits / 4), scene.grid
-    means = (resized(resized(plane, grid.height, grid.width), *plane.shape) for plane in planes)
-    return np.array([resized(p - mean, *shape) for p, mean in zip(planes, means, strict=True)])
+def _halved_marks(fixed: Bytes) -> Bytes:
+    """A pixel has a mark if any of its four children has, unless two of them differ."""
+    block, corner = np.ones((2, 2), np.uint8), (0, 0)
+    most = cv2.dilate(fixed, block, anchor=corner)[::2, ::2]
+    least = cv2.erode(fixed - np.uint8(1), block, anchor=corner)[::2, ::2]  # 0 wraps round to 255
+    return np.asarray(most * (most == least + np.uint8(1)), np.uint8)
 
 
-def partition(
-    scene: Scene,
-    marks: Marks,
-    costs: Floats,
-    boundary_weight: float,
-    edit: Edit | None,
-    outlines: Floats | None = None,
-) -> Solution:
-    """Labels at the working size, or at the image's where that is less."""
-    rows, columns = np.minimum(scene.edges.shape, marks.pixels.shape).tolist()
-    labels, pooled = np.zeros((rows, columns), np.uint8), pooled_marks(marks, rows, columns)
-    window = np.s_[0:rows, 0:columns]
-    if edit is not None:
-        labels, free = (resized_labels(plane, labels.shape) for plane in (edit.last, edit.free))
-        left, top, width, height = cv2.boundingRect(free)
-        window = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
-        np.left_shift(np.uint64(1), labels[window], out=pooled[window], where=free[window] == 0)
+def _edge_weights(colours: Floats) -> Floats:
+    steps = np.zeros_like(colours)
+    steps[:, :-1] = np.square(colours[:, 1:] - colours[:, :-1])
+    steps[:-1] += np.square(colours[1:] - colours[:-1])
+    spread = cv2.transform(steps, np.array([[*[_EDGE_WIDTH**-2] * 3, 1]]))
+    return np.asarray(_WEAKEST + (1 - _WEAKEST) / spread, np.float32)
 
-    weight = _WEIGHT * boundary_weight
-    costs = _at_each_pixel(scene, costs, (rows, columns), window)
-    if outlines is not None:
-        costs -= _within_cells(scene, outlines, (rows, columns))[:, window[0], window[1]]
-    # A pixel takes one of the labels marked within it: its four sides could not pay for another.
-    held = pooled[window] != 0
-    costs[:, held] = np.where(per_label(pooled[window][held], marks.count), 0, 4 * weight + 1)
-    odds = np.exp(np.minimum(resized(scene.edges, rows, columns)[window] - _EVEN_ODDS, 30))
-    weights = weight * (_WEAKEST + (1 - _WEAKEST) / (1 + odds))
 
-    grid = Grid(scene.grid.backend, *weights.shape)
-    problem = Problem(grid, grid.upload(costs), grid.upload(weights[None]))
-    solution = solve_relaxed(LELLMANN, problem, PrimalDualParameters(tolerance=_TOLERANCE))
-    labels[window] = solution.labels
-    return replace(solution, labels=labels)
+@dataclass(eq=False)
+class Partitioner:
+    """Solves the partitions of one request, and keeps their totals."""
+
+    backend: Backend
+    image: NDArray[Any]
+    boundary_weight: float
+    totals: Solution = Solution(np.zeros(0, np.uint8), 0, 0, 0, "converged")  # noqa: RUF009
+    seconds: float = 0
+
+    def solve(
+        self,
+        box: Box,
+        window: Box,
+        cell: float,
+        costs_on: Callable[[tuple[int, ...]], Floats],
+        fixed: Bytes,
+    ) -> Bytes:
+        """Each pixel's label number.
+
+        Args:
+            window: Where the evidence is from. Edges count as strong by its range of values.
+            cell: The side of the evidence's cells, in pixels.
+            costs_on: Gives each label's costs on a grid of some shape over the box.
+            fixed: 0, or the number plus one of the label that a pixel must have.
+        """
+        start, marks = perf_counter(), [fixed]
+        for _ in range(math.ceil(math.log2(max(cell / _COARSEST, 1)))):
+            marks.append(_halved_marks(marks[-1]))
+        pixels, grid = Pixels.stretched_for(self.image, window), Grid(self.backend, *marks[-1].shape)
+        colours, costs = pixels.read(box, grid.height, grid.width), costs_on(marks[-1].shape)
+        weight, cost = _WEIGHT * self.boundary_weight, grid.upload(costs)
+        # A pixel's four sides could not pay for a label other than its mark's.
+        grid.run(obey_marks, grid.upload(marks[-1][None]), len(costs), 4 * weight + 1, cost)
+        problem = Problem(grid, cost, grid.upload(weight * _edge_weights(colours)[None]))
+        solution = solve_relaxed(LELLMANN, problem, _STOP, pyramid=self.boundary_weight > 3)
+        coarse = np.ascontiguousarray(solution.labels)
+        labels, iterations = to_full_size(
+            self.backend, pixels, box, coarse, colours, marks[:-1], len(costs), self.boundary_weight
+        )
+        self._add(replace(solution, iterations=solution.iterations + iterations))
+        self.seconds += perf_counter() - start
+        return np.asarray(cv2.copyTo(fixed - np.uint8(1), fixed, labels), np.uint8)
+
+    def _add(self, part: Solution) -> None:
+        totals = self.totals
+        energy = (totals.energy or 0) + (part.energy or 0)
+        excess = sum((s.gap or 0) * (s.energy or 0) for s in (totals, part))
+        gap = excess / max(energy, 1)
+        reason = "converged" if gap <= _STOP.tolerance else part.stop_reason
+        self.totals = Solution(totals.labels, energy, gap, totals.iterations + part.iterations, reason)

@@ -5,34 +5,29 @@ every coarse pixel as a mark.
 """
 
 import math
-from dataclasses import replace
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from scribblecut.core.boxes import NOWHERE, Box
 from scribblecut.core.methods.potts import PrimalDualParameters
 from scribblecut.engine.evidence.auto import tiles
-from scribblecut.engine.evidence.auto.edits import Edit
-from scribblecut.engine.evidence.auto.scene import Floats, Scene, resized, resized_labels
+from scribblecut.engine.evidence.auto.pixels import Pixels
+from scribblecut.engine.evidence.auto.planes import Floats
 from scribblecut.engine.evidence.auto.tiles import SAMPLE_FIELDS, SIDE, Bytes, Ints
+from scribblecut.engine.kernels.backends import Backend
 from scribblecut.engine.kernels.grid import Grid, cell
 from scribblecut.engine.kernels.language import Array, index, log2, real, where, whole
-from scribblecut.engine.marks import Marks
 from scribblecut.engine.potts.lellmann import LELLMANN
 from scribblecut.engine.potts.primal_dual import solve_relaxed
 from scribblecut.engine.potts.problem import Problem
-from scribblecut.engine.solution import Solution
 from scribblecut.engine.terms.costs import obey_marks
-from scribblecut.engine.terms.seeds import settled
 
-_COLOUR_WIDTH = 0.06  # of the image's range
+_COLOUR_WIDTH = 0.06  # of the window's range
 _EDGE_WIDTH = 0.08
 _WEIGHT = 6.0  # bits for a pixel's length of boundary, where there is no edge
 _REACH = 3.2  # coarse pixels
 _STOP = PrimalDualParameters(tolerance=0.03, max_iterations=6)  # More gain no accuracy.
-_TILE_IN_CELLS = np.ones((3, 3), np.uint8)
 _MOST_TILES = {"cpu": 96, "gpu": 4096}  # in one problem: for the cache, and to bound its memory
 
 
@@ -78,10 +73,11 @@ def weigh_tile_edges(
 
 
 def _solve_tiles(
-    scene: Scene, corners: Ints, count: int, weight: float,
-    coarse: Bytes, coarse_image: Floats, image: NDArray[Any], fixed: Bytes, labels: Bytes,
+    backend: Backend, corners: Ints, count: int, weight: float,
+    coarse: Bytes, coarse_image: Floats, level: Pixels, box: Box, fixed: Bytes, labels: Bytes,
 ) -> int:  # fmt: skip
-    backend, (height, width) = scene.grid.backend, labels.shape
+    """`box` is where the labels lie in `level`'s image."""
+    height, width = labels.shape
     down, across = height / coarse.shape[0], width / coarse.shape[1]
     room = (math.ceil(SIDE / down) + 3) * (math.ceil(SIDE / across) + 3)
     samples = np.zeros((SAMPLE_FIELDS, len(corners) * room), np.float32)
@@ -95,8 +91,8 @@ def _solve_tiles(
         np.empty((3, grid.height, SIDE), np.float32),
         np.zeros((1, grid.height, SIDE), np.uint8),
     )
-    stretch = (scene.black, scene.gain) if image is scene.levels[0] else (0.0, 1.0)
-    tiles.gather_pixels(corners, image, *stretch, pixels)
+    in_image = corners + np.array(box[1::-1], np.int32)
+    tiles.gather_pixels(in_image, level.image, level.black, level.gain, pixels)
     tiles.gather_marks(corners, fixed, palettes, counts, marks[0])
 
     colours, cost, weights = grid.upload(pixels), grid.zeros(most), grid.zeros(1)
@@ -112,37 +108,27 @@ def _solve_tiles(
     return solution.iterations
 
 
-def _halved_marks(fixed: Bytes) -> Bytes:
-    """A pixel has a mark if any of its four children has, unless two of them differ."""
-    block, corner = np.ones((2, 2), np.uint8), (0, 0)
-    most = cv2.dilate(fixed, block, anchor=corner)[::2, ::2]
-    least = cv2.erode(fixed - np.uint8(1), block, anchor=corner)[::2, ::2]  # 0 wraps round to 255
-    return np.asarray(most * (most == least + np.uint8(1)), np.uint8)
-
-
 def to_full_size(
-    scene: Scene, marks: Marks, solution: Solution, boundary_weight: float, edit: Edit | None
-) -> Solution:
-    """Take a partition at the working size up through the image's levels."""
-    pyramid = [settled(marks)]
-    for _ in scene.levels[1:]:
-        pyramid.append(_halved_marks(pyramid[-1]))
-    labels, iterations = solution.labels, solution.iterations
-    most = _MOST_TILES[scene.grid.backend.name]
-    colours = resized(scene.working, *labels.shape)
-    for image, fixed in zip(scene.levels[::-1], pyramid[::-1], strict=True):
-        coarse, labels = labels, resized_labels(labels, fixed.shape)
+    backend: Backend, pixels: Pixels, box: Box, labels: Bytes, colours: Floats,
+    marks: list[Bytes], count: int, boundary_weight: float,
+) -> tuple[Bytes, int]:  # fmt: skip
+    """Take the labels of a box up through the sizes of `marks`, whose first is the box's own.
+
+    Returns the iterations too.
+    """
+    iterations, most = 0, _MOST_TILES[backend.name]
+    for fixed in marks[::-1]:
+        level, place = pixels, box
+        if fixed is not marks[0]:
+            level, place = Pixels(pixels.read(box, *fixed.shape), 0.0, 1.0), NOWHERE
+        coarse = labels
+        labels = np.asarray(
+            cv2.resize(coarse, fixed.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), np.uint8
+        )
         corners = tiles.find_tiles(coarse, *labels.shape)
-        if edit is not None:
-            centres = np.minimum(corners + SIDE // 2, np.subtract(labels.shape, 1))
-            cells = centres * edit.free.shape // labels.shape
-            corners = corners[cv2.dilate(edit.free, _TILE_IN_CELLS)[cells[:, 0], cells[:, 1]] != 0]
-        given = (marks.count, _WEIGHT * boundary_weight, coarse, colours, image, fixed, labels)
+        given = (count, _WEIGHT * boundary_weight, coarse, colours, level, place, fixed, labels)
         for first in range(0, len(corners), most):
-            iterations += _solve_tiles(scene, corners[first : first + most], *given)
+            iterations += _solve_tiles(backend, corners[first : first + most], *given)
         cv2.copyTo(fixed - np.uint8(1), fixed, labels)
-        colours = image
-    if edit is not None:
-        free = resized_labels(edit.free, labels.shape) | fixed
-        labels = np.asarray(cv2.copyTo(labels, free, edit.last.copy()), np.uint8)
-    return replace(solution, labels=labels, iterations=iterations)
+        colours = level.image
+    return labels, iterations

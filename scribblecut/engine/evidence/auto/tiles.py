@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.engine.evidence.auto.scene import EXTREME
+from scribblecut.engine.evidence.auto.pixels import EXTREME
 from scribblecut.engine.kernels.cpu import jit
 from scribblecut.engine.kernels.language import VECTOR_WIDTH
 

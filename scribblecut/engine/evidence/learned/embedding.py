@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.engine.evidence.auto.scene import Floats
+from scribblecut.engine.evidence.auto.planes import Floats
 from scribblecut.engine.evidence.learned.runtime import SAM_SHAPE, Runtime
 from scribblecut.engine.kernels.language import Array
 from scribblecut.engine.terms.colour import intensity_range
@@ -30,14 +30,12 @@ class Embedding:
         shape: The rows and columns of DINOv2's patches.
         likeness: The cosine between each two patches.
         walks: For each walk and two patches, how much of it reaches the one from the other.
-        typical: The cosine between each patch and the whole image.
     """
 
     features: list[Array]
     shape: tuple[int, int]
     likeness: Array
     walks: Array
-    typical: Array
 
     @property
     def nbytes(self) -> int:
@@ -63,18 +61,18 @@ def network_input(image: NDArray[Any], height: int, width: int) -> Floats:
 
 
 def run_encoders(runtime: Runtime, image: NDArray[Any]) -> list[Array]:
-    """SAM's three maps of features; DINOv2's patches, rows x columns x features; and its whole."""
+    """SAM's three maps of features, and DINOv2's patches, rows x columns x features."""
     rows, columns = _patch_shape(image)
     inputs = (
         network_input(image, *shape) for shape in (SAM_SHAPE, (_PATCH * rows, _PATCH * columns))
     )
     for_sam, for_dino = map(runtime.xp.asarray, inputs)
     (tokens,) = runtime.run("describer", for_dino)
-    return [*runtime.run("encoder", for_sam), tokens[1:].reshape(rows, columns, -1), tokens[0]]
+    return [*runtime.run("encoder", for_sam), tokens[1:].reshape(rows, columns, -1)]
 
 
 def relate_patches(xp: Any, encoded: list[Array]) -> Embedding:
-    *features, patches, whole = encoded
+    *features, patches = encoded
     shape, flat = patches.shape[:2], patches.reshape(-1, patches.shape[2])
     flat = flat / xp.linalg.norm(flat, axis=1, keepdims=True)
     likeness, (y, x) = flat @ flat.T, xp.indices(shape, dtype=np.float32).reshape(2, -1)
@@ -85,9 +83,7 @@ def relate_patches(xp: Any, encoded: list[Array]) -> Embedding:
         xp.fill_diagonal(links, 0)
         links *= persistence / links.sum(1, keepdims=True)
         walks.append((1 - persistence) * xp.linalg.inv(xp.eye(len(y), dtype=np.float32) - links))
-    return Embedding(
-        features, shape, likeness, xp.stack(walks), flat @ (whole / xp.linalg.norm(whole))
-    )
+    return Embedding(features, shape, likeness, xp.stack(walks))
 
 
 def embed(runtime: Runtime, image: NDArray[Any]) -> Embedding:

@@ -1,9 +1,12 @@
 """Counting and mapping the values of a uint8 or uint16 picture, in one pass and with no sort."""
 
+from typing import Any
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from scribblecut.formats.arrays import Pixels
+Pixels = NDArray[Any]
 
 
 def histogram(pixels: Pixels) -> Pixels:
@@ -24,5 +27,5 @@ def values_in(pixels: Pixels) -> list[int]:
 def look_up(table: Pixels, pixels: Pixels) -> Pixels:
     """`table[pixels]` in C order, for a table with an entry for each value of the type."""
     if pixels.dtype == np.uint8:
-        return cv2.LUT(pixels, table)
+        return cv2.LUT(pixels, table[:256])
     return np.ascontiguousarray(table[pixels])

@@ -1,0 +1,135 @@
+"""A first opinion of an object: from its box, its marks or a rough mask."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from scribblecut.core.boxes import Box, contains, grown, overlap, shape_of, slices, union
+from scribblecut.core.limits import MAX_OBJECTS
+from scribblecut.engine.addition import Region
+from scribblecut.engine.evidence.auto.looks import Looker, around
+from scribblecut.engine.evidence.auto.opinion import (
+    NEVER,
+    Mask,
+    Opinion,
+    cells_of,
+    islands_on,
+    widened,
+)
+from scribblecut.engine.evidence.auto.planes import SIDES, resized
+
+_MOST_LOOKS = 4  # in a row, at one thing
+_CLOSER = 0.75  # of a window's side: a smaller one is worth another look
+_ROOM = 8  # times the last object's side: how wide the first look for the next is
+_LEAST_ROOM = 200  # pixels
+_LEAST_FOUND = 0.01  # of a box
+_LARGE = (0, 0, 2**31, 2**31)
+
+
+def _side(box: Box) -> float:
+    return float(np.prod(shape_of(box)) ** 0.5)
+
+
+def reaches_rim(cells: Mask, window: Box, image: Box) -> bool:
+    """Whether the window cuts something off. The image's own border does not."""
+    rims = cells[:, 0], cells[0], cells[:, -1], cells[-1]
+    return any(rim.any() and a != b for rim, a, b in zip(rims, window, image, strict=True))
+
+
+def parts_of(opinion: Opinion, cells: Mask) -> list[Box]:
+    """Boxes around the cells, one for each group that lies apart, the largest first."""
+    stats = cv2.connectedComponentsWithStats(cells.view(np.uint8))[2][1:]
+    owners, groups = np.zeros(cells.shape, np.uint16), list[Box]()
+    for x, y, width, height, _ in stats[np.argsort(-stats[:, 4], kind="stable")].tolist():
+        part, owner = (x, y, x + width, y + height), int(owners[y, x])
+        if owner and owner == owners[y + height - 1, x + width - 1]:
+            groups[owner - 1] = union(groups[owner - 1], part)
+        elif len(groups) < MAX_OBJECTS:
+            groups.append(part)
+            near = owners[slices(overlap(grown(part, 2 + int(_side(part) / 8)), _LARGE))]
+            near[near == 0] = len(groups)
+    return [opinion.pixels_of(group) for group in groups]
+
+
+def from_box(looker: Looker, label: int, box: Box) -> Opinion:
+    """Where nothing is found, the likeliest part near the middle is a guess."""
+    seen = replace(looker.look(label, around(box, looker.whole, 1.25), box=box), limit=box)
+    within = seen.on(box, np.minimum(shape_of(box), len(seen.logits)).tolist())
+    if (within > 0).mean() > _LEAST_FOUND:
+        return seen
+    y, x = (np.linspace(-1, 1, count, dtype=np.float32) for count in within.shape)
+    within -= 2 * (y[:, None] ** 2 + x**2)
+    return Opinion(label, box, within - np.quantile(within, 0.6) + np.float32(0.1), box, 0.1)
+
+
+def _on_marks(looker: Looker, seen: Opinion) -> tuple[Opinion, Mask]:
+    """Only the things that the label's marks are on."""
+    own = looker.marks_in(seen.window, seen.label, seen.logits.shape)[0]
+    found = islands_on(seen.logits > 0, own)
+    return seen.only(widened(found, 3)), found
+
+
+def _first_window(looker: Looker, marks: Box) -> Box:
+    """The whole image, unless the object before was so small that this one may be too."""
+    objects = looker.draft.objects
+    if not objects:
+        return looker.whole
+    room = max(_ROOM * _side(objects[max(objects)].box), _LEAST_ROOM)
+    return around(grown(marks, int(room / 2)), looker.whole, 1)
+
+
+def from_marks(looker: Looker, label: int, marks: Box) -> Iterator[Opinion]:
+    """Look wide, and wider while the window cuts the object; then closer at each of its parts."""
+    seen, found = _on_marks(looker, looker.look(label, _first_window(looker, marks)))
+    while reaches_rim(found, seen.window, looker.whole):
+        seen, found = _on_marks(looker, looker.look(label, around(seen.window, looker.whole, 3)))
+    for part in parts_of(seen, found):
+        yield _closer(looker, seen, part)
+
+
+def _closer(looker: Looker, seen: Opinion, part: Box) -> Opinion:
+    for _ in range(_MOST_LOOKS - 1):
+        window = around(part, looker.whole)
+        if _side(window) > _CLOSER * _side(seen.window) and contains(grown(seen.window, -1), part):
+            break
+        if window == seen.window:
+            break
+        seen, found = _on_marks(looker, looker.look(seen.label, window))
+        part = seen.box_of(found)
+        if not reaches_rim(found, window, looker.whole) and _side(part) > 0.35 * _side(window):
+            break
+    return seen
+
+
+def from_mask(looker: Looker, label: int, region: Region) -> Iterator[Opinion]:
+    """Each part of a rough mask, with its outline moved to the object's."""
+    rough = Opinion(label, region.box, region.mask * np.int16(8) - np.int16(4))
+    left = region.mask.copy()
+    for part in parts_of(rough, region.mask):
+        alone = Opinion(label, part, rough.logits[slices(part, region.box)])
+        left[slices(part, region.box)] = False
+        yield sharpened(looker, looker.look(label, around(part, looker.whole), rough=alone))
+    if left.any():  # Specks past the limit of windows stay as they are.
+        yield rough.only(left)
+
+
+def sharpened(looker: Looker, seen: Opinion) -> Opinion:
+    """A second look at the outline, in four overlapping quarters where that shows more."""
+    if seen.cell < 1.2:
+        return looker.look(seen.label, seen.window, rough=seen)
+    side, (x0, y0, x1, y1) = len(seen.logits), seen.window
+    shape = (side * 7 // 4,) * 2
+    total, weights = 0.01 * seen.on(seen.window, shape), np.full(shape, 0.01, np.float32)
+    width, height = (x1 - x0) * 4 // 7, (y1 - y0) * 4 // 7
+    ramp = np.minimum(np.arange(1, side + 1), np.arange(side, 0, -1)).clip(0, side // 4)
+    for x in (x0, x1 - width):
+        for y in (y0, y1 - height):
+            quarter = x, y, x + max(width, 1), y + max(height, 1)
+            if (inside := seen.on(quarter, (side, side)) > 0).any() and not inside.all():
+                weight = Opinion(0, quarter, np.outer(ramp, ramp).astype(np.float32))
+                closer = looker.look(seen.label, quarter, rough=seen)
+                weights += (share := weight.on(seen.window, shape, 0))
+                total += share * closer.on(seen.window, shape)
+    return replace(seen, logits=total / weights)

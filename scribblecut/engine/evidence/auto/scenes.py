@@ -1,0 +1,69 @@
+"""Labels that share the whole image, with no background among them."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scribblecut.core.boxes import grown, is_empty, overlap, shape_of, slices
+from scribblecut.engine.addition import Region
+from scribblecut.engine.evidence.auto.looks import Looker, around
+from scribblecut.engine.evidence.auto.opinion import Opinion, cells_of, widened
+from scribblecut.engine.evidence.auto.partition import Partitioner
+from scribblecut.engine.evidence.auto.planes import Floats
+from scribblecut.engine.marks import numbered, restore_ids
+
+_CELLS = 70_000
+_MOST_HEIRS = 8
+_CLOSER = 0.5  # of the image's area: a label in a smaller window is worth a look of its own
+
+
+def share_image(
+    looker: Looker, partitioner: Partitioner, labels: Sequence[int]
+) -> tuple[NDArray[Any], list[Opinion]]:
+    """Each pixel's id, among some marked labels in ascending order; and the opinions of them."""
+    whole, draft = looker.whole, looker.draft
+    height, width = shape_of(whole)
+    scale = min((_CELLS / (height * width)) ** 0.5, 1)
+    shape = max(round(height * scale), min(height, 16)), max(round(width * scale), min(width, 16))
+    logits = np.array([looker.look(label, whole).on(whole, shape) for label in labels])
+    winners = logits.argmax(0)
+    for number, label in enumerate(labels):
+        own = looker.marks_in(whole, label, shape)[0]
+        extent = Opinion(label, whole, logits[number]).box_of((winners == number) | own)
+        window = around(extent, whole)
+        if np.prod(shape_of(window)) < _CLOSER * height * width:
+            inside = cells_of(window, whole, shape)
+            logits[number][inside] = looker.look(label, window).on(whole, shape)[inside]
+    opinions = [Opinion(label, whole, plane) for label, plane in zip(labels, logits, strict=True)]
+
+    def costs_on(shape: tuple[int, ...]) -> Floats:
+        return -np.array([opinion.on(whole, shape) for opinion in opinions])
+
+    fixed = numbered(draft.marks.read(), labels)
+    chosen = partitioner.solve(whole, whole, 1 / scale, costs_on, fixed)
+    return restore_ids(chosen, labels), opinions
+
+
+def vacate(
+    looker: Looker, partitioner: Partitioner, label: int, leaving: Collection[int], kept: Region | None
+) -> None:
+    """Give a label's unmarked pixels to the background or, with none, to neighbours that stay."""
+    draft = looker.draft
+    if is_empty(draft.box_of(label)):
+        return
+    box = overlap(grown(draft.box_of(label), 1), looker.whole)
+    labels = draft.labels.read(box)
+    going = (labels == label) & (draft.marks.read(box) == 0)
+    if kept:
+        going &= ~kept.on(box)
+    if draft.background is not None:
+        return draft.paint(box, going, draft.background)
+    touching, counts = np.unique(labels[widened(going, 1)], return_counts=True)
+    heirs = [id_ for id_ in touching[np.argsort(-counts, kind="stable")].tolist() if id_ not in leaving]
+    if len(heirs) == 1:
+        draft.paint(box, going, heirs[0])
+    elif heirs:
+        shared = share_image(looker, partitioner, sorted(heirs[:_MOST_HEIRS]))[0]
+        draft.paint(box, going, shared[slices(box)])

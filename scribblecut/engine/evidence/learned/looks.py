@@ -1,0 +1,79 @@
+"""The default method's looks, with the pretrained models' opinions added to each."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scribblecut.core.boxes import Box, shape_of
+from scribblecut.engine.draft import Draft
+from scribblecut.engine.evidence.auto.looks import Looker
+from scribblecut.engine.evidence.auto.opinion import Mask, Opinion
+from scribblecut.engine.evidence.auto.planes import Floats
+from scribblecut.engine.evidence.learned.embedding import Embedding
+from scribblecut.engine.evidence.learned.masks import ask_for_mask, grid_shape
+from scribblecut.engine.evidence.learned.patches import patch_odds
+from scribblecut.engine.evidence.learned.runtime import Runtime
+
+_LARGEST_CLICK = 30  # cells. With no more marked, too little is known of the rest of the image.
+_SMALLEST = 0.04  # of the image's side: the models see next to nothing of a smaller window
+_OWN, _SAM, _DINO = 0.5, 1.0, 0.7  # the weights of the three opinions
+_SUREST = 6.0  # log odds
+
+
+def _pooled(cells: Mask, shape: tuple[int, int]) -> Floats:
+    """How much of each patch is marked. No mark is lost."""
+    (y, x), (rows, columns) = np.nonzero(cells), cells.shape
+    patches = y * shape[0] // rows * shape[1] + x * shape[1] // columns
+    counts = np.bincount(patches, minlength=shape[0] * shape[1])
+    return np.asarray(counts * (counts.size / cells.size), np.float32)
+
+
+class LearnedLooker(Looker):
+    """The models are asked once for each label, at its first look. They see the whole image."""
+
+    def __init__(
+        self, image: NDArray[Any], draft: Draft, runtime: Runtime, embedding: Embedding
+    ) -> None:
+        super().__init__(image, draft)
+        self._runtime, self._embedding = runtime, embedding
+        self._asked: dict[int, list[tuple[float, Opinion]]] = {}
+
+    def look(
+        self,
+        label: int,
+        window: Box,
+        *,
+        last: Mask | None = None,
+        box: Box | None = None,
+        rough: Opinion | None = None,
+    ) -> Opinion:
+        seen = super().look(label, window, last=last, box=box, rough=rough)
+        size = (np.prod(shape_of(window)) / np.prod(shape_of(self.whole))) ** 0.5
+        if size < _SMALLEST:
+            return seen
+        if label not in self._asked:
+            self._asked[label] = self._ask(seen, box, known=last is not None or rough is not None)
+        if not self._asked[label]:
+            return seen
+        share, logits = min(size / _SMALLEST - 1, 1), _OWN * seen.logits
+        for weight, opinion in self._asked[label]:
+            logits += share * weight * opinion.on(window, logits.shape).clip(-_SUREST, _SUREST)
+        return replace(seen, logits=logits)
+
+    def _ask(self, seen: Opinion, box: Box | None, known: bool) -> list[tuple[float, Opinion]]:
+        """`known` says that the look started from a mask."""
+        label, whole, shape = seen.label, self.whole, grid_shape(*shape_of(self.whole))
+        own, other = marks = self.marks_in(whole, label, shape)
+        found: list[tuple[float, Opinion]] = []
+        likely: Floats | None = seen.on(whole, shape) if known else None
+        if box is None and other.any() and own.sum() + other.sum() > _LARGEST_CLICK and own.any():
+            weights = (_pooled(plane, self._embedding.shape) for plane in marks)
+            patches = Opinion(label, whole, patch_odds(self._runtime.xp, self._embedding, *weights))
+            found.append((_DINO, patches))
+            if likely is None:
+                likely = _OWN * seen.on(whole, shape, 0) + _DINO * patches.on(whole, shape)
+        corners = None if box is None else np.reshape(box, (2, 2)) / whole[2:]
+        logits = ask_for_mask(self._runtime, self._embedding, marks, corners, likely)
+        return found if logits is None else [*found, (_SAM, Opinion(label, whole, logits))]
