@@ -56,7 +56,7 @@ def _window(mask: Array, start: str, rng: Generator) -> tuple[Array, Array]:
 
 def _recoloured(image: Array, rng: Generator) -> Array:
     mix = np.diag(rng.uniform(0.88, 1.12, 3))
-    grey = 1 if rng.random() < 0.1 else rng.uniform(-0.3, 0.3)
+    grey = 1 if rng.random() < 0.13 else rng.uniform(-0.3, 0.3)
     mix = (1 - grey) * mix + grey * np.array([0.3, 0.55, 0.15])
     image = cv2.transform(image, 0.88 * (mix[rng.permutation(3)] if rng.random() < 0.08 else mix))
     curve = np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.25))
@@ -96,8 +96,23 @@ def _box_around(truth: Array, rng: Generator) -> Array:
     return _halved(box)
 
 
-def _example(scene: Scene, side: int, rng: Generator) -> Example | None:
-    start = str(rng.choice(list(_STARTS), p=list(_STARTS.values())))
+def _turned(planes: list[Array], rng: Generator) -> list[Array]:
+    """An image, its truth and its objects, all mirrored, turned or tilted alike."""
+    if rng.random() < 0.5:
+        planes = [cv2.flip(plane, 1) for plane in planes]
+    if rng.random() < 0.15:
+        turn = int(rng.integers(3))
+        planes = [cv2.rotate(plane, turn) for plane in planes]
+    if rng.random() < 0.3:
+        angle, ways = rng.normal(0, 12), (cv2.INTER_LINEAR, cv2.INTER_LINEAR, cv2.INTER_NEAREST)
+        for number, (plane, way) in enumerate(zip(planes, ways, strict=True)):
+            tilt = cv2.getRotationMatrix2D(((len(plane) - 1) / 2,) * 2, angle, 1)
+            size = plane.shape[:2]
+            planes[number] = cv2.warpAffine(plane, tilt, size, None, way, cv2.BORDER_REFLECT)
+    return planes
+
+
+def _example(scene: Scene, start: str, side: int, rng: Generator) -> Example | None:
     numbers = [scene.pick(rng)]
     if start == "strokes" and rng.random() < 0.3:  # A label may be several things.
         numbers = list(dict.fromkeys(numbers + [scene.pick(rng) for _ in range(3)]))
@@ -109,12 +124,7 @@ def _example(scene: Scene, side: int, rng: Generator) -> Example | None:
         resized(mask[window] * 255, side, side),
         cv2.resize(scene.objects[window], (side // 2,) * 2, interpolation=cv2.INTER_NEAREST_EXACT),
     ]
-    if rng.random() < 0.5:
-        planes = [cv2.flip(plane, 1) for plane in planes]
-    if rng.random() < 0.15:
-        turn = int(rng.integers(3))
-        planes = [cv2.rotate(plane, turn) for plane in planes]
-    image, truth, objects = planes
+    image, truth, objects = _turned(planes, rng)
     small = _halved(truth) > 127
     if not 5 < small.sum() < 0.97 * small.size:
         return None
@@ -146,14 +156,17 @@ def _example(scene: Scene, side: int, rng: Generator) -> Example | None:
 
 def new_example(sets: dict[str, list[Scene]], side: int, rng: Generator) -> Example:
     def pick(name: str = "") -> Scene:
-        scenes = sets[name or rng.choice(["fit/things", "fit/salient", "fit/salient"])]
+        scenes = sets[name or rng.choice(["fit/things", "fit/salient", "fit/salient", "wholes"])]
         return scenes[rng.integers(len(scenes))]
 
     sources, shares = [*SHARES, *MAKERS], [*SHARES.values(), *MAKERS.values()]
     while True:
         source = sources[rng.choice(len(sources), p=shares)]
+        start = str(rng.choice(list(_STARTS), p=list(_STARTS.values())))
+        if (source, start) == ("parts", "click"):  # One click means the whole thing.
+            continue
         scene = pick(source) if isinstance(source, str) else source(rng, pick)  # type: ignore[operator]
-        if scene.odds.any() and (example := _example(scene, side, rng)):
+        if scene.odds.any() and (example := _example(scene, start, side, rng)):
             return example
 
 
@@ -170,10 +183,17 @@ def _clicked(example: Example, last: Array, rng: Generator) -> Example:
     return Example(example.image, example.truth, example.prompts | changes)
 
 
-def next_example(example: Example, answer: Array, rng: Generator) -> Example:
-    """The same window after the network's own answer: a click on its worst error or, now and
-    then, a second look with no click. So it learns from its mistakes at no cost of a pass."""
-    last = _halved(answer.view(np.uint8) * 255)
-    if not example.prompts["last"].any() and rng.random() < 0.15:
-        return Example(example.image, example.truth, example.prompts | {"rough": last})
-    return _clicked(example, last, rng)
+def corrections(batch: list[Example], answers: Array, count: int, rng: Generator) -> list[Example]:
+    """Some of a batch's windows again after the network's own answers, the worse ones more often:
+    with a click on the worst error or, now and then, for a second look with no click. So the
+    network learns from its mistakes at no cost of a pass."""
+    found, truths = answers > 127, np.array([_halved(example.truth) > 127 for example in batch])
+    odds = 0.04 + np.minimum((found != truths).sum((1, 2)) / (truths.sum((1, 2)) + 1), 0.2)
+    again = []
+    for number in rng.choice(len(batch), count, replace=False, p=odds / odds.sum()):
+        example, last = batch[number], answers[number]
+        if not example.prompts["last"].any() and rng.random() < 0.15:
+            again.append(Example(example.image, example.truth, example.prompts | {"rough": last}))
+        else:
+            again.append(_clicked(example, last, rng))
+    return again

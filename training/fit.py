@@ -1,8 +1,9 @@
 """The fit: seeded, and resumable from its checkpoint with the same result."""
 
+import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,58 +13,67 @@ import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from training.examples import Example, new_example, next_example
+from training.examples import Example, corrections, new_example
 from training.network import Network
 from training.optimiser import Optimiser, fix_depthwise_filters
-from training.scenes import Scene
+from training.scenes import Array, Scene
 
-# The sides of the squares of successive steps, before and after `Plan.small_steps`.
-_EARLY, _LATE = (128, 96, 128), (192, 128, 192, 192, 96, 192)
-_WAITING = 8  # batches of answered examples, from which the corrections are drawn
-_CORRECTIONS = 0.4  # of a batch
+_SIDES = (192, 128, 192, 256, 192, 96, 192)  # of the squares of successive steps
 _AVERAGE_EVERY = 10  # steps
-_SAVE_EVERY = 100  # steps
+_SETTLING = 0.1  # of the steps: the last normalise as in use, by one mean for all sides
 
 
 @dataclass(frozen=True)
 class Plan:
     """
     Attributes:
-        small_steps: The first steps are on smaller squares, which take half the time.
         cooling_steps: The rate falls to 0 over the last. Until then a fit can be lengthened.
-        backbone_rate: At ten times this, the backbone forgets ImageNet within minutes.
-        workers: Processes that make examples, for a GPU.
+        save_every: Steps between checkpoints.
+        backbone_rate: At ten times this, the backbone soon forgets ImageNet.
+        workers: Processes that make examples. A GPU needs a dozen or more.
     """
 
-    steps: int = 11_000
-    small_steps: int = 5_500
-    cooling_steps: int = 6_000
-    batch: int = 32
+    steps: int = 20_000
+    cooling_steps: int = 12_000
+    save_every: int = 2_000
+    batch: int = 128
     rate: float = 1.5e-3
     backbone_rate: float = 1.5e-4
     seed: int = 0
     device: str = "cpu"
     workers: int = 0
 
-    def side(self, step: int) -> int:
-        sides = _EARLY if step < self.small_steps else _LATE
-        return sides[step % len(sides)]
+    @property
+    def lag(self) -> int:
+        """Steps from a batch to its corrections, which the same worker makes at the same side."""
+        cycle = math.lcm(len(_SIDES), self.workers or 1)
+        return (2 * self.workers // cycle + 1) * cycle
 
     def pace(self, step: int) -> float:
         return min(1, (step + 1) / 100, (self.steps - step) / self.cooling_steps)
 
 
 @dataclass(frozen=True)
-class _NewExamples:
-    """Those of each step depend on the seed and the step alone."""
+class _Batches:
+    """Half of each is new, and half corrects the network's answers to an earlier one."""
 
     sets: dict[str, list[Scene]]
     plan: Plan
+    made: dict[int, list[Example]] = field(default_factory=dict)
 
-    def __getitem__(self, step: int) -> list[Example]:
-        rng, plan = np.random.default_rng([self.plan.seed, step]), self.plan
-        count = plan.batch - round(_CORRECTIONS * plan.batch)
-        return [new_example(self.sets, plan.side(step), rng) for _ in range(count)]
+    def __getitem__(self, order: tuple[int, Array | None]) -> list[Tensor]:
+        (step, answers), plan = order, self.plan
+        rng, batch = np.random.default_rng([plan.seed, step]), []
+        if answers is not None:
+            batch = corrections(self.made.pop(step - plan.lag), answers, plan.batch // 2, rng)
+        while len(batch) < plan.batch:
+            batch.append(new_example(self.sets, _SIDES[step % len(_SIDES)], rng))
+        self.made[step] = batch
+        colours, prompts, truth = (
+            torch.from_numpy(np.stack(planes))
+            for planes in zip(*(example.planes() for example in batch), strict=True)
+        )
+        return [colours.bfloat16(), prompts, truth]
 
 
 def loss_of(logits: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
@@ -78,62 +88,59 @@ def loss_of(logits: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     return (0.4 * focal + surprise.mean(pixels) + 1 - overlap).mean(), overlap.mean()
 
 
-def _tensors(batch: list[Example], device: str) -> Iterator[Tensor]:
-    colours, prompts, truth = (
-        torch.from_numpy(np.stack(planes)).to(device)
-        for planes in zip(*(example.planes() for example in batch), strict=True)
+def _batches(
+    sets: dict[str, list[Scene]], plan: Plan, steps: range, answers: dict[int, Array]
+) -> Iterator[list[Tensor]]:
+    """Colours, prompts and truth. The caller puts its answer to each into `answers`."""
+    loader = torch.utils.data.DataLoader(
+        _Batches(sets, plan),
+        batch_size=None,
+        sampler=((step, answers.pop(step - plan.lag, None)) for step in steps),
+        num_workers=plan.workers,
+        pin_memory=plan.device != "cpu",
+        multiprocessing_context="fork" if plan.workers else None,  # They share the scenes.
     )
-    for planes in (colours, prompts / 255):
-        yield planes.to(torch.bfloat16, memory_format=torch.channels_last)
-    yield truth[:, None] / 255
+    for batch in loader:
+        colours, prompts, truth = (part.to(plan.device, non_blocking=True) for part in batch)
+        layout = {"dtype": torch.bfloat16, "memory_format": torch.channels_last}
+        yield [colours.to(**layout), (prompts / 255).to(**layout), truth[:, None] / 255]
 
 
 def fit(sets: dict[str, list[Scene]], plan: Plan, checkpoint: Path, start: Network) -> Network:
     """Go on from the checkpoint, if there is one. Return the average of the last steps' weights."""
-    network = start.to(plan.device, memory_format=torch.channels_last).train()
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.9), use_buffers=True)
+    network = start.to(plan.device, memory_format=torch.channels_last)
+    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.95), use_buffers=True)
     if plan.device == "cpu":
         fix_depthwise_filters(network)
     optimiser = Optimiser(network, plan.rate, plan.backbone_rate)
     parts: list[Any] = [network, average, *optimiser.parts]
-    first, pools = 0, {side: list[Example]() for side in _LATE}
+    done, began = 0, time.monotonic()
     if checkpoint.exists():
-        first, pools, states = torch.load(checkpoint, plan.device, weights_only=False)
+        done, states = torch.load(checkpoint, plan.device)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
-    def judge(colours: Tensor, prompts: Tensor, truth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        with torch.autocast(plan.device, torch.bfloat16):
-            logits, guess = network(colours, prompts)
-        loss, overlap = loss_of(logits.float(), truth)
-        return loss + 0.3 * loss_of(guess.float(), F.avg_pool2d(truth, 4))[0], overlap, logits > 0
-
-    steps, overlaps, began = range(first, plan.steps), [], time.monotonic()
-    new = torch.utils.data.DataLoader(
-        _NewExamples(sets, plan), None, sampler=steps, num_workers=plan.workers, collate_fn=list
-    )
-    for step, batch in zip(steps, new, strict=True):
-        rng = np.random.default_rng([plan.seed, step, 1])
-        waiting = pools[plan.side(step)]
-        while len(batch) < plan.batch:
-            full = len(waiting) >= _WAITING * plan.batch
-            drawn = waiting.pop(rng.integers(len(waiting))) if full else None
-            batch.append(drawn or new_example(sets, plan.side(step), rng))
-        loss, overlap, answers = judge(*_tensors(batch, plan.device))
-        network.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 3)
-        optimiser.step(plan.pace(step))
-        if (step + 1) % _AVERAGE_EVERY == 0 or step + 1 == plan.steps:
-            average.update_parameters(network)
-        answered = answers[:, 0].cpu().contiguous().numpy()
-        for k in rng.permutation(plan.batch)[: round(_CORRECTIONS * plan.batch)]:
-            waiting.append(next_example(batch[k], answered[k], rng))
-        overlaps.append(overlap.item())
-        if (step + 1) % _SAVE_EVERY == 0 or step + 1 == plan.steps:
-            partial = checkpoint.with_suffix(".partial")
-            torch.save((step + 1, pools, [part.state_dict() for part in parts]), partial)
-            partial.replace(checkpoint)
-            minutes, mean = (time.monotonic() - began) / 60, np.mean(overlaps[-_SAVE_EVERY:])
-            print(f"step {step + 1}, {minutes:.1f} minutes: overlap {mean:.4f}", flush=True)
+    for first in range(done, plan.steps, plan.save_every):
+        steps, overlaps = range(first, min(first + plan.save_every, plan.steps)), []
+        answers: dict[int, Array] = {}
+        batches = _batches(sets, plan, steps, answers)
+        for step, (colours, prompts, truth) in zip(steps, batches, strict=True):
+            network.train(step < (1 - _SETTLING) * plan.steps)
+            with torch.autocast(plan.device, torch.bfloat16):
+                logits, guess = network(colours, prompts)
+            answer = 255 * F.avg_pool2d((logits > 0).float(), 2)[:, 0]
+            answers[step] = answer.byte().cpu().contiguous().numpy()
+            loss, overlap = loss_of(logits.float(), truth)
+            network.zero_grad()
+            (loss + 0.3 * loss_of(guess.float(), F.avg_pool2d(truth, 4))[0]).backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 3)
+            optimiser.step(plan.pace(step))
+            if (step + 1) % _AVERAGE_EVERY == 0 or step + 1 == plan.steps:
+                average.update_parameters(network)
+            overlaps.append(overlap.detach())
+        partial = checkpoint.with_suffix(".partial")
+        torch.save((steps.stop, [part.state_dict() for part in parts]), partial)
+        partial.replace(checkpoint)
+        seconds, mean = time.monotonic() - began, torch.stack(overlaps).mean()
+        print(f"step {steps.stop}, {seconds:.0f} s: overlap {mean:.4f}", flush=True)
     return average.module.cpu().eval()  # type: ignore[return-value]

@@ -169,4 +169,4 @@ def scan(rng: Generator, pick: Pick) -> Scene:
     return Scene(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), objects)
 
 
-MAKERS = {shapes: 0.04, pasted: 0.07, crowd: 0.035, scan: 0.07}  # with their shares of the examples
+MAKERS = {shapes: 0.03, pasted: 0.06, crowd: 0.025, scan: 0.065}  # with their shares of the examples
