@@ -10,6 +10,7 @@ from pathlib import Path
 import gco
 import numpy as np
 
+from loadtest.sets import numbered_marks
 from loadtest.timing import processor, table, timed, use_one_thread
 from scribblecut.core.methods.expansion import ExpansionParameters
 from scribblecut.engine.kernels.backends import load_backend
@@ -19,16 +20,13 @@ from scribblecut.engine.potts.expansion.moves import minimise
 from scribblecut.engine.potts.problem import Problem
 from scribblecut.engine.potts.segment import build_problem
 from scribblecut.engine.terms.seeds import place_seeds
-from scribblecut.formats.requests import build_request
-from scribblecut.local.painting import rasterise
 from training.cases import Case, load_cases
 
 _GCO_LARGEST_TERM = 10_000_000
 
 
 def problem_of(case: Case) -> Problem:
-    height, width = case.scribbles.shape
-    marks, _ = rasterise(build_request(case.image, case.scribbles).prompts, width, height)
+    marks = numbered_marks(case.scribbles)
     seeds = place_seeds(marks)
     return build_problem(load_backend("cpu"), case.image, seeds, marks.count, ExpansionParameters())
 

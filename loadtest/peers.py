@@ -40,6 +40,8 @@ def grabcut(
     mask = np.full(image.shape[:2], cv2.GC_BGD if box else cv2.GC_PR_BGD, np.uint8)
     if box:
         mask[box[1] : box[3], box[0] : box[2]] = cv2.GC_PR_FGD
+        if mask.all():  # It needs some background, so a box of the whole image gives up its rim.
+            mask[[0, -1]] = mask[:, [0, -1]] = cv2.GC_PR_BGD
     if last is not None:
         mask[last == 2] = cv2.GC_PR_FGD
     if scribbles is not None:

@@ -23,3 +23,8 @@ def iou(labels: Labels, truth: Labels) -> float:
     """The intersection over union of the object, which is label 2."""
     both, total = _shared(labels, truth, 2)
     return both / (total - both)
+
+
+def object_dice(labels: Labels, truth: Labels) -> float:
+    both, total = _shared(labels, truth, 2)
+    return 2 * both / total

@@ -1,88 +1,86 @@
-"""The first answer: its accuracy and its time."""
+"""The first answer from strokes: its accuracy and its time."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 import scribblecut
 from loadtest import peers
-from loadtest.annotator import next_stroke
-from loadtest.default.unseen import blind_to, fitted_without
-from loadtest.scores import Labels, dice, iou
+from loadtest.scores import Labels, dice, iou, object_dice
+from loadtest.sets import cases_of
 from loadtest.timing import table, timed
-from training.cases import Case, load_cases
+from training.cases import Case
 
-COLUMNS = ("graz", "gulshan", "voc", "box", "click")
+type Segmenter = Callable[..., Labels]  # from an image, and prompts by name
 
-
-@cache
-def cases_of(data: Path, column: str) -> list[Case]:
-    if column in ("box", "click"):
-        return [case for case in cases_of(data, "gulshan") if case.box or column == "click"]
-    return load_cases(data / column)
-
-
-def prompts_of(case: Case, column: str) -> dict:
-    if column == "click":
-        y, x = np.argwhere(next_stroke(np.ones_like(case.truth), case.truth)).T
-        return {"strokes": [scribblecut.Stroke(2, [(x[len(x) // 2], y[len(y) // 2])])]}
-    return {"box": case.box} if column == "box" else {"scribbles": case.scribbles}
+# Each column's heading and score.
+COLUMNS = {
+    "graz": ("`graz` Dice", dice),
+    "gulshan": ("`gulshan` IoU", iou),
+    "voc": ("`voc` IoU", iou),
+    "medical": ("`medical` Dice", object_dice),
+    "box": ("box IoU", iou),
+}
+_TIMED = ("graz", "gulshan", "voc")
 
 
-def _ours(method: str, context: Callable = lambda case: nullcontext()) -> Callable[..., Labels]:
-    def run(case: Case, prompts: dict) -> Labels:
-        with context(case):
-            return scribblecut.segment(case.image, **prompts, method=method, device="cpu").labels
+def ours(method: str = "auto") -> Segmenter:
+    def run(image: np.ndarray, **prompts: object) -> Labels:
+        return scribblecut.segment(image, **prompts, method=method, device="cpu").labels
 
     return run
 
 
-def _peer(function: Callable[..., Labels]) -> Callable[..., Labels]:
-    return lambda case, prompts: function(case.image, **prompts)
+def prompts_of(case: Case, column: str) -> dict:
+    return {"box": case.box} if column == "box" else {"scribbles": case.scribbles}
 
 
-def accuracy(data: Path) -> str:
+def score(column: str, labels: Labels, case: Case) -> float:
+    return COLUMNS[column][1](labels, case.truth)
+
+
+def mean_score(data: Path, column: str, run: Segmenter, every: int = 1) -> float:
+    cases = cases_of(data, column, every)
+    return np.mean([score(column, run(c.image, **prompts_of(c, column)), c) for c in cases])
+
+
+def compare(data: Path, rivals: Mapping[str, tuple[Segmenter, Sequence[str]]], every: int) -> str:
+    """A table of each rival, in the columns that it can take."""
+    rows = [
+        (name, *(f"{mean_score(data, c, run, every):.3f}" if c in own else "" for c in COLUMNS))
+        for name, (run, own) in rivals.items()
+    ]
+    return table(("", *(heading for heading, _ in COLUMNS.values())), rows)
+
+
+def accuracy(data: Path, every: int = 1, method: str = "auto") -> str:
     rivals = {
-        "`auto`, cross-validated": (_ours("auto", blind_to), COLUMNS),
-        "`auto`, fitted without `voc`": (_ours("auto", lambda _: fitted_without("voc")), ["voc"]),
-        "`auto` as shipped, in-sample": (_ours("auto"), COLUMNS),
-        "`lellmann`": (_ours("lellmann"), COLUMNS[:4]),
-        "OpenCV `grabCut`": (_peer(peers.grabcut), COLUMNS[1:4]),
-        "OpenCV `watershed`": (_peer(peers.watershed), COLUMNS[:3]),
+        f"`{method}`": (ours(method), COLUMNS),
+        "`lellmann`": (ours("lellmann"), COLUMNS),
+        "OpenCV `grabCut`": (peers.grabcut, COLUMNS.keys() - {"graz"}),
+        "OpenCV `watershed`": (peers.watershed, COLUMNS.keys() - {"box"}),
     }
-    rows = []
-    for name, (run, columns) in rivals.items():
-        row = dict.fromkeys(COLUMNS, "")
-        for column in columns:
-            score = dice if column == "graz" else iou
-            scores = [score(run(c, prompts_of(c, column)), c.truth) for c in cases_of(data, column)]
-            row[column] = f"{np.mean(scores):.3f}"
-        rows.append((name, *row.values()))
-    return table(
-        ("", "`graz` Dice", "`gulshan` IoU", "`voc` IoU", "box IoU", "one click IoU"), rows
-    )
+    return compare(data, rivals, every)
 
 
-def speed(data: Path) -> str:
+def speed(data: Path, every: int = 1) -> str:
     rivals = {
-        "`auto`": _ours("auto"),
-        "`lellmann`": _ours("lellmann"),
-        "OpenCV `grabCut`": _peer(peers.grabcut),
-        "scikit-image `random_walker`": _peer(peers.random_walker),
-        "OpenCV `watershed`": _peer(peers.watershed),
+        "`auto`": ours("auto"),
+        "`lellmann`": ours("lellmann"),
+        "OpenCV `grabCut`": peers.grabcut,
+        "scikit-image `random_walker`": peers.random_walker,
+        "OpenCV `watershed`": peers.watershed,
     }
     columns = []
-    for column in COLUMNS[:3]:
-        cases, times = cases_of(data, column)[::10], {name: [] for name in rivals}
+    for column in _TIMED:
+        cases, times = cases_of(data, column, 10 * every), {name: [] for name in rivals}
         for case in [cases[0], *cases]:
             for name, run in rivals.items():
                 if "grabCut" not in name or column != "graz":
-                    times[name].append(timed(run, case, prompts_of(case, column))[1])
+                    times[name].append(timed(run, case.image, scribbles=case.scribbles)[1])
         medians = [np.median(ms[1:]) if ms else None for ms in times.values()]
         columns.append([f"{ms:.0f} ({ms / medians[0]:.1f} x)" if ms else "" for ms in medians])
     return table(
-        ("median ms", *(f"`{name}`" for name in COLUMNS[:3])), zip(rivals, *columns, strict=True)
+        ("median ms", *(f"`{name}`" for name in _TIMED)), zip(rivals, *columns, strict=True)
     )

@@ -7,10 +7,10 @@ import numpy as np
 import scribblecut
 from loadtest import peers
 from loadtest.annotator import GOAL, MOST_STROKES, strokes_to_goal
-from loadtest.default.unseen import blind_to
 from loadtest.scores import Labels
+from loadtest.sets import cases_of
 from loadtest.timing import table, timed
-from training.cases import Case, load_cases
+from training.cases import Case
 
 
 def _follow(case: Case, add) -> tuple[int, float, list[float], list[float]]:
@@ -29,10 +29,9 @@ def _follow(case: Case, add) -> tuple[int, float, list[float], list[float]]:
     return strokes_to_goal(case, labels, watched), first_ms, times, spoiled
 
 
-def with_session(case: Case) -> tuple:
-    with blind_to(case):
-        session = scribblecut.Session(case.image, device="cpu")
-        return _follow(case, lambda scribbles: session.add(scribbles).labels)
+def with_session(case: Case, method: str = "auto") -> tuple:
+    session = scribblecut.Session(case.image, method=method, device="cpu")
+    return _follow(case, lambda scribbles: session.add(scribbles).labels)
 
 
 def with_grabcut(case: Case) -> tuple:
@@ -47,13 +46,13 @@ def with_grabcut(case: Case) -> tuple:
     return _follow(case, add)
 
 
-def editing(data: Path) -> str:
-    cases = load_cases(data / "gulshan", 6) + load_cases(data / "voc", 8)
-    with_session(cases[0])
-    runs = [(with_session(case), with_grabcut(case)) for case in cases]
+def editing(data: Path, every: int = 1, method: str = "auto") -> str:
+    cases = cases_of(data, "gulshan", 6 * every) + cases_of(data, "voc", 8 * every)
+    with_session(cases[0], method)
+    runs = [(with_session(case, method), with_grabcut(case)) for case in cases]
     rows = []
     for name, outcomes in zip(
-        ("`Session`", "OpenCV `grabCut`"), zip(*runs, strict=True), strict=True
+        (f"`{method}`", "OpenCV `grabCut`"), zip(*runs, strict=True), strict=True
     ):
         strokes, first, times, spoiled = zip(*outcomes, strict=True)
         further = np.median(np.concatenate(times))

@@ -11,39 +11,34 @@ from matplotlib.figure import Figure
 import scribblecut
 from loadtest import peers
 from loadtest.annotator import GOAL, next_stroke, strokes_to_goal
-from loadtest.default.accuracy import COLUMNS, cases_of, prompts_of
-from loadtest.learned.accuracy import HEADER, cross_validated, learned, score
+from loadtest.default.accuracy import COLUMNS, ours, prompts_of, score
+from loadtest.default.corrections import with_session
 from loadtest.learned.sam import PublishedSam, Sam
 from loadtest.pages import DOCS
+from loadtest.sets import cases_of
 from loadtest.timing import processor, table, timed
 from scribblecut.engine.cache import CACHE
 
 _EVERY = {"graz": 12, "gulshan": 6, "voc": 8, "box": 1}
-_OURS, _THEIRS = "`learned`, cross-validated", "SAM alone, in `transformers`"
+_OURS, _THEIRS = "`learned`", "SAM alone, in `transformers`"
 
 
-def beside(data: Path) -> str:
+def beside(data: Path, every: int = 1) -> str:
     scores = defaultdict(lambda: defaultdict(list))
-    for column, every in _EVERY.items():
-        for case in cases_of(data, column)[::every]:
+    for column, step in _EVERY.items():
+        for case in cases_of(data, column, step * every):
             prompts, sam = prompts_of(case, column), PublishedSam(case.image)
-            answers = {_OURS: learned(case, prompts), _THEIRS: sam.add(**prompts)}
+            answers = {_OURS: ours("learned")(case.image, **prompts), _THEIRS: sam.add(**prompts)}
             for name, labels in answers.items():
                 scores[name][column].append(score(column, labels, case))
             if column in ("gulshan", "voc"):
                 scores[_THEIRS]["strokes"].append(strokes_to_goal(case, answers[_THEIRS], sam.add))
-                with cross_validated(case):
-                    session = scribblecut.Session(case.image, method="learned", device="cpu")
-                    first = session.add(case.scribbles).labels
-                    count = strokes_to_goal(
-                        case, first, lambda marks, s=session: s.add(marks).labels
-                    )
-                scores[_OURS]["strokes"].append(count)
+                scores[_OURS]["strokes"].append(with_session(case, "learned")[0])
     rows = [
-        (name, *(f"{np.mean(own[c]):.3f}" for c in COLUMNS[:4]), f"{np.mean(own['strokes']):.1f}")
+        (name, *(f"{np.mean(own[c]):.3f}" for c in _EVERY), f"{np.mean(own['strokes']):.1f}")
         for name, own in scores.items()
     ]
-    return table((*HEADER[:5], f"strokes to {GOAL:.2f} IoU"), rows)
+    return table(("", *(COLUMNS[c][0] for c in _EVERY), f"strokes to {GOAL:.2f} IoU"), rows)
 
 
 def _session(method: str, image: np.ndarray):
@@ -65,7 +60,7 @@ def speed(data: Path) -> str:
         "random walker": peers.random_walker,
         "watershed": peers.watershed,
     }
-    cases, first, further = cases_of(data, "gulshan")[::16], defaultdict(list), defaultdict(list)
+    cases, first, further = cases_of(data, "gulshan", 16), defaultdict(list), defaultdict(list)
     for case in [cases[-1], *cases]:
         for name, start in rivals.items():
             add, opening = timed(start, case.image)

@@ -12,25 +12,19 @@ import torch
 from transformers import Sam2Model
 
 from loadtest.scores import Labels
-from scribblecut.engine.evidence.auto.cell_marks import marks_on_cells
-from scribblecut.engine.evidence.auto.scene import grid_shape
 from scribblecut.engine.evidence.learned import sources
 from scribblecut.engine.evidence.learned.embedding import network_input
-from scribblecut.engine.evidence.learned.masks import points_on_marks
+from scribblecut.engine.evidence.learned.masks import grid_shape, points_on_marks
 from scribblecut.engine.evidence.learned.runtime import SAM_SHAPE, load_runtime
-from scribblecut.engine.marks import Marks
 
 _SIDE = 1024
 
 
 class Sam:
-    """On our runtime, at our size. `features` saves encoding the image."""
+    """On our runtime, at our size."""
 
-    def __init__(self, image: np.ndarray, features: list | None = None) -> None:
-        self._features, self._marks = (
-            features or self._encode(image),
-            np.zeros(image.shape[:2], "u1"),
-        )
+    def __init__(self, image: np.ndarray) -> None:
+        self._features, self._marks = self._encode(image), np.zeros(image.shape[:2], "u1")
 
     def add(self, scribbles: np.ndarray | None = None, box: tuple | None = None) -> Labels:
         size = self._marks.shape[::-1]
@@ -40,7 +34,9 @@ class Sam:
         np.copyto(self._marks, scribbles, where=scribbles > 0)
         ids = np.flatnonzero(np.bincount(self._marks.ravel())[1:]) + 1
         shape = grid_shape(*self._marks.shape)
-        marked = marks_on_cells(Marks(self._marks, int(ids[-1])), *shape).marked[ids - 1]
+        marked, (y, x) = np.zeros((len(ids), *shape), bool), np.nonzero(self._marks)
+        cells = y * shape[0] // size[1], x * shape[1] // size[0]
+        marked[np.searchsorted(ids, self._marks[y, x]), *cells] = True
         points = [(points_on_marks(plane) + 0.5) / shape[::-1] for plane in marked]
         everyone, owners = np.vstack(points), np.repeat(ids, list(map(len, points)))
         logits = self._decode([(everyone, owners == label) for label in ids])

@@ -9,10 +9,10 @@ from time import perf_counter
 
 import numpy as np
 
+from loadtest.sets import numbered_marks
 from loadtest.timing import table, timed, use_one_thread
 from scribblecut.core.methods.potts import PrimalDualParameters
 from scribblecut.engine.kernels.backends import load_backend
-from scribblecut.engine.marks import Marks
 from scribblecut.engine.potts.lellmann import LELLMANN
 from scribblecut.engine.potts.primal_dual import solve_relaxed
 from scribblecut.engine.potts.segment import build_problem
@@ -66,8 +66,7 @@ def against_pyproximal(cases: list[Case]) -> str:
     rows = []
     for case in cases:
         image, scribbles = case.image[::2, ::2].copy(), case.scribbles[::2, ::2]
-        ids = np.union1d(scribbles, [0])
-        marks = Marks(np.uint8(np.searchsorted(ids, scribbles)), len(ids) - 1)
+        marks = numbered_marks(scribbles)
         seeds = place_seeds(marks)
         problem = build_problem(load_backend("cpu"), image, seeds, marks.count, PARAMETERS)
         cost, weight = np.float64(problem.grid.download(problem.cost)), float(problem.weight.max())
