@@ -26,10 +26,17 @@ def next_click(labels: Labels, truth: Labels) -> Stroke:
     return Stroke(label, [(x, y)], min(max(width, 1), DEFAULT_DIAMETER))
 
 
-def overlaps_by_click(truth: Labels, click: Callable[[Stroke], Labels]) -> list[float]:
-    """The IoU after each click, until it reaches the goal or the clicks run out."""
+def overlaps_by_click(
+    truth: Labels, click: Callable[[Stroke], Labels], fewest: int = 1
+) -> list[float]:
+    """The IoU after each click, until one has reached the goal or the clicks run out.
+
+    It goes on past the goal to `fewest` clicks, while any error is left to click on.
+    """
     labels, overlaps = np.full_like(truth, BACKGROUND), []
-    while len(overlaps) < MOST_CLICKS and not (overlaps and overlaps[-1] >= GOAL):
+    while len(overlaps) < MOST_CLICKS:
         labels = click(next_click(labels, truth))
         overlaps.append(iou(labels, truth))
+        if max(overlaps) >= (GOAL if len(overlaps) >= fewest else 1):
+            break
     return overlaps

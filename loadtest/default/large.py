@@ -3,16 +3,21 @@
 The photographs have no truth, so a known shape is cut from one and laid on the next.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-import scribblecut
+from loadtest.clicker import OBJECT
+from loadtest.default.accuracy import ours
 from loadtest.papers.growth import time_and_memory
-from loadtest.timing import table, timed
+from loadtest.sets import rough_mask, tight_box
+from loadtest.timing import table
+from scribblecut import Stroke
 
 SIZE = (5472, 3648)
+_RUNS = (*(("auto", kind) for kind in ("strokes", "click", "box", "mask")), ("lellmann", "strokes"))
 
 
 def collage(
@@ -32,30 +37,39 @@ def collage(
     return image, scribbles, inside + 1
 
 
-def _boundary_found(labels: np.ndarray, truth: np.ndarray) -> str:
+def _boundary_found(labels: np.ndarray, truth: np.ndarray) -> float:
     """The share of the true boundary that has ours within a pixel of it."""
-    ours, true = (
+    found, true = (
         cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, None) > 0 for plane in (labels, truth)
     )
-    return f"{(cv2.dilate(np.uint8(ours), None)[true]).mean():.1%}"
+    return cv2.dilate(np.uint8(found), None)[true].mean()
 
 
-def large_photos(data: Path) -> str:
-    photos = [cv2.imread(str(p), cv2.IMREAD_COLOR_RGB) for p in sorted(data.glob("photos/*.jpg"))]
-    rows = []
-    for number, pair in enumerate(zip(photos, photos[1:] + photos[:1], strict=True), 1):
-        image, scribbles, truth = collage(*pair, SIZE)
-        ms, mib = time_and_memory([(image, scribbles)], {})
-        ours = scribblecut.segment(image, scribbles, device="cpu").labels
-        full, full_ms = timed(
-            scribblecut.segment, image, scribbles, method="lellmann", device="cpu"
-        )
-        errors = (_boundary_found(labels, truth) for labels in (ours, full.labels))
-        wrong = (f"{(labels != truth).mean():.2%}" for labels in (ours, full.labels))
-        rows.append((number, f"{ms:.0f}", f"{mib:.0f}", f"{full_ms:.0f}", *errors, *wrong))
-    both = [
-        f"{what}: `{name}`"
-        for what in ("boundary found", "pixels wrong")
-        for name in ("auto", "lellmann")
+def collages(data: Path, every: int = 1) -> Iterator[tuple[np.ndarray, ...]]:
+    paths = sorted(data.glob("photos/*.jpg"))
+    for pair in list(zip(paths, paths[1:] + paths[:1], strict=True))[::every]:
+        yield collage(*(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB) for path in pair), SIZE)
+
+
+def large_figures(
+    image: np.ndarray, scribbles: np.ndarray, truth: np.ndarray, method: str, kind: str
+) -> tuple[float, ...]:
+    """From one kind of prompt: ms, MiB, and the shares of boundary found and of pixels wrong."""
+    prompts = {
+        "strokes": {"scribbles": scribbles},
+        "click": {"strokes": [Stroke(OBJECT, [np.divide(truth.shape[::-1], 2)])]},
+        "box": {"box": tight_box(truth == OBJECT)},
+        "mask": {"mask": rough_mask(truth)},
+    }[kind]
+    ms, mib = time_and_memory([(image, scribbles)], {"method": method}, prompts)
+    labels = ours(method)(image, **prompts)
+    return ms, mib, _boundary_found(labels, truth), (labels != truth).mean()
+
+
+def large_photos(data: Path, every: int = 1) -> str:
+    figures = [[large_figures(*made, *run) for run in _RUNS] for made in collages(data, every)]
+    rows = [
+        (f"`{method}`", kind, f"{ms:.0f}", f"{mib:.0f}", f"{found:.1%}", f"{wrong:.2%}")
+        for (method, kind), (ms, mib, found, wrong) in zip(_RUNS, np.mean(figures, 0), strict=True)
     ]
-    return table(("collage", "`auto` ms", "`auto` MiB", "`lellmann` ms", *both), rows)
+    return table(("means", "prompt", "ms", "MiB", "boundary found", "pixels wrong"), rows)

@@ -10,7 +10,7 @@ import numpy as np
 
 import scribblecut
 from loadtest.papers.pictures import SOLVERS
-from loadtest.service.family import mebibytes
+from loadtest.service.family import forget_peak, mebibytes
 from loadtest.timing import table, timed, use_one_thread
 from scribblecut.engine.cache import CACHE
 from training.cases import load_cases
@@ -18,23 +18,33 @@ from training.cases import load_cases
 METHODS = SOLVERS | {"mean-shift": {"method": "mean-shift"}}
 
 
-def _measure(jobs: list[tuple[np.ndarray, np.ndarray]], options: dict) -> tuple[float, float]:
+type Job = tuple[np.ndarray, np.ndarray]  # an image and its scribbles
+
+
+def _labels(image: np.ndarray, given: dict) -> np.ndarray:
+    return scribblecut.segment(image, device="cpu", **given).labels
+
+
+def _measure(jobs: list[Job], options: dict, prompts: dict | None) -> tuple[float, float]:
     use_one_thread()
     image, scribbles = jobs[0]
     step = round((scribbles.size / 5000) ** 0.5)
-    scribblecut.segment(image[::step, ::step], scribbles[::step, ::step], device="cpu", **options)
-    Path("/proc/self/clear_refs").write_text("5")  # Linux forgets the peak so far.
+    _labels(image[::step, ::step], options | {"scribbles": scribbles[::step, ::step]})
+    forget_peak(os.getpid())
     before, times = mebibytes(os.getpid()), []
-    for job in jobs * 2:
+    for image, scribbles in jobs * 2:
         CACHE.clear()
-        times.append(timed(scribblecut.segment, *job, device="cpu", **options)[1])
+        times.append(timed(_labels, image, options | (prompts or {"scribbles": scribbles}))[1])
     return np.reshape(times, (2, -1)).min(0).mean(), mebibytes(os.getpid(), "VmHWM") - before
 
 
-def time_and_memory(jobs: list[tuple[np.ndarray, np.ndarray]], options: dict) -> np.ndarray:
-    """Mean ms, and the MiB that the jobs add to the peak of a fresh, warm process."""
+def time_and_memory(jobs: list[Job], options: dict, prompts: dict | None = None) -> np.ndarray:
+    """Mean ms, and the MiB that the jobs add to the peak of a fresh, warm process.
+
+    With `prompts`, the scribbles only warm it.
+    """
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return np.array(pool.submit(_measure, jobs, options).result())
+        return np.array(pool.submit(_measure, jobs, options, prompts).result())
 
 
 def _enlarged(image: np.ndarray, scribbles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -38,6 +38,11 @@ def mebibytes(pid: int, field: str = "VmRSS") -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
+def forget_peak(pid: int) -> None:
+    """Bring `VmHWM` down to `VmRSS`."""
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
 def cpu_seconds(pid: int) -> float:
     """Of a process and its children that live."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
