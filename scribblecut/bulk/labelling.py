@@ -26,7 +26,6 @@ from scribblecut.local.edit import apply_edit
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.batches_pb2 import BatchItem, BatchOutcome, BatchSettings, Detections
 
-
 type _Solve = Callable[[Request], tuple[Board, Result]]
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import reprlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -68,15 +69,26 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
+def _parse_json(text: str) -> Any:
+    return json.loads(text, object_pairs_hook=_without_repeats)
+
+
 def _by_label(name: str, given: Any) -> dict[int, Any]:
     try:
-        found = json.loads(given, object_pairs_hook=_without_repeats) if isinstance(given, str) else given
+        found = _parse_json(given) if isinstance(given, str) else given
         return {int(label): value for label, value in found.items()}
-    except InvalidPromptError:
-        raise
     except (ValueError, AttributeError, RecursionError):
         example = "[40, 30, 200, 180]" if name == "boxes" else "[[[40, 30], [200, 30], [90, 180]]]"
-        raise InvalidPromptError(f'{name} must be by label, as in {{"2": {example}}}') from None
+        raise InvalidPromptError(
+            f'{name} is {reprlib.repr(given)}; give JSON by label, as in {{"2": {example}}}'
+        ) from None
+
+
+def _yes_or_no(name: str, value: Any) -> bool:
+    """A column of 0 and 1 that has gaps may have been saved as 0.0 and 1.0."""
+    if (word := re.sub(r"[.,]0+$", "", str(value).strip().lower())) not in _YES_OR_NO:
+        raise InvalidPromptError(f"{name} is {value!r}; give true or false")
+    return _YES_OR_NO[word]
 
 
 def _item(item_id: str, row: Mapping[str, Any], folder: str) -> BatchItem:
@@ -88,14 +100,14 @@ def _item(item_id: str, row: Mapping[str, Any], folder: str) -> BatchItem:
     elif isinstance(box, list):
         box = [_number("box", corner) for corner in box]
     labels = {name: _number(name, row[name]) for name in _LABELS if name in row}
-    shapes = {name: _by_label(name, row[name]) for name in _JSON[1:] if name in row}
+    shapes: dict[str, Any] = {
+        name: _by_label(name, row[name]) for name in ("boxes", "polygons") if name in row
+    }
     prompts = load_prompts(box=box, strokes=_strokes(row.get("strokes", ())), **shapes, **labels)
     wire.write_prompts(item.prompts, prompts)
     if "mask" in row:
         item.prompts.mask.url = _url("mask", row["mask"], folder)
-    if (keep := str(row.get("keep", False)).lower()) not in _YES_OR_NO:
-        raise InvalidPromptError(f"keep is {row['keep']!r}; give true or false")
-    item.prompts.keep = _YES_OR_NO[keep]
+    item.prompts.keep = _yes_or_no("keep", row.get("keep", False))
     if "scribbles" in row:
         item.prompts.scribbles.url = _url("scribbles", row["scribbles"], folder)
         item.prompts.unmarked = as_label_id("unmarked", labels.get("unmarked", 0))
@@ -116,7 +128,7 @@ def read_json_lines(text: str, folder: str) -> Iterator[Entry]:
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if line.strip():
             try:
-                row = dict(json.loads(line, object_pairs_hook=_without_repeats).items())
+                row = dict(_parse_json(line).items())
             except InvalidPromptError as error:
                 yield Entry(f"line {number}", "", problem=f"line {number}: {error}")
             except (ValueError, AttributeError, RecursionError):
@@ -138,6 +150,7 @@ def _find_header(lines: list[str]) -> tuple[int, str]:
 
 
 def read_csv(text: str, folder: str) -> Iterator[Entry]:
+    csv.field_size_limit(2**31 - 1)  # One cell may hold all of an image's polygons.
     lines = io.StringIO(text, newline="").readlines()
     above, delimiter = _find_header(lines)
     rows = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)

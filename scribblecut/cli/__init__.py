@@ -39,7 +39,7 @@ def _options(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """An image and a few strokes, clicks or a box in; a label for every pixel out."""
+    """An image and strokes, clicks, boxes or a rough mask in; a label for every pixel out."""
 
 
 def main() -> None:

@@ -11,8 +11,8 @@ import typer
 
 from scribblecut.cli import options
 from scribblecut.cli.parameters import with_method_options
-from scribblecut.errors import InvalidParameterError
 from scribblecut.core.detail import Detail
+from scribblecut.errors import InvalidParameterError
 from scribblecut.formats.mask_formats import FORMATS, check_formats
 
 if TYPE_CHECKING:

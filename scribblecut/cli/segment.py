@@ -11,10 +11,10 @@ import typer
 import scribblecut
 from scribblecut.cli import options
 from scribblecut.cli.parameters import with_method_options
+from scribblecut.core.detail import Detail
 from scribblecut.core.methods import METHODS
 from scribblecut.core.shapes import DEFAULT_DIAMETER, Point, Stroke
 from scribblecut.errors import InvalidPromptError
-from scribblecut.core.detail import Detail
 from scribblecut.formats.mask_formats import FORMATS, check_formats
 from scribblecut.formats.typed_text import parse_box, parse_numbers
 
@@ -142,7 +142,9 @@ def segment(
     wanted = {"confidence": confidence, "soft_labels": soft_labels}
     parameters |= {name: True for name, path in wanted.items() if path is not None}
     given: dict[str, Any] = {
-        "strokes": [Stroke(*_parse_points("--click or --stroke", text), diameter) for text in strokes or ()],
+        "strokes": [
+            Stroke(*_parse_points("--click or --stroke", text), diameter) for text in strokes or ()
+        ],
         "boxes": _parse_boxes(box or (), box_label),
         "mask": mask,
         "polygons": _parse_polygons(polygon or ()),

@@ -133,5 +133,10 @@ def with_changes[T](before: Mapping[int, T], changes: Mapping[int, T | None]) ->
 
 def answer_on(board: Board, diagnostics: Result) -> Result:
     """A result with a board's labels and objects."""
-    shown = {"labels": board.labels, "label_ids": board.label_ids, "objects": dict(board.objects)}
-    return changed(diagnostics, background=board.background, **shown)
+    return changed(
+        diagnostics,
+        labels=board.labels,
+        label_ids=board.label_ids,
+        background=board.background,
+        objects={label: board.objects[label] for label in sorted(board.objects)},
+    )

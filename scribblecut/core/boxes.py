@@ -1,9 +1,9 @@
 """Half-open boxes of whole pixels, as (x0, y0, x1, y1)."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:  # The command's help needs boxes, and should not wait for NumPy.
+    from numpy.typing import NDArray
 
 Box = tuple[int, int, int, int]
 
@@ -48,11 +48,11 @@ def contains(outer: Box, inner: Box) -> bool:
     return union(outer, inner) == outer
 
 
-def box_of(mask: NDArray[Any], within: Box = NOWHERE) -> Box:
+def box_of(mask: "NDArray[Any]", within: Box = NOWHERE) -> Box:
     """The box of an array's nonzero pixels, where the array is of the image or of another box."""
-    rows = np.flatnonzero(mask.any(1))
+    rows = mask.any(1).nonzero()[0]
     if not rows.size:
         return NOWHERE
-    columns = np.flatnonzero(mask[rows[0] : rows[-1] + 1].any(0))
+    columns = mask[rows[0] : rows[-1] + 1].any(0).nonzero()[0]
     box = int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
     return moved(box, *within[:2])

@@ -22,7 +22,9 @@ class Detail:
             if not (isinstance(value := getattr(self, name), Real) and 0 <= float(value) <= most):
                 raise InvalidParameterError(f"{name} is {value!r}; give 0 to {most:,} pixels")
         points: object = self.max_points
-        if not (isinstance(points, Integral) and (points == 0 or 3 <= int(points) <= MAX_POLYGON_POINTS)):
+        if not (
+            isinstance(points, Integral) and (points == 0 or 3 <= int(points) <= MAX_POLYGON_POINTS)
+        ):
             raise InvalidParameterError(
                 f"max_points is {points!r}; give a whole number from 3 to {MAX_POLYGON_POINTS:,}"
             )

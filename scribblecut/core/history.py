@@ -1,7 +1,7 @@
 """A session's history: its edits in order, what an undo takes back, and the step that each leaves.
 
-`Session`, the clients and the gateway all number their edits here. Whoever holds the steps, in
-memory or in Redis, asks here how the waiting edits change them.
+The clients and the gateway number their edits here. Whoever holds the steps asks here how the
+waiting edits change them.
 """
 
 from collections.abc import Iterable, Sequence

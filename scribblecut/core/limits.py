@@ -11,6 +11,7 @@ MAX_STROKE_POINTS = 200_000  # over all strokes
 MAX_POLYGON_RINGS = 20_000  # over all polygons
 MAX_POLYGON_POINTS = 1_000_000
 MAX_POLYGON_LENGTH = 5_000_000  # pixels
+MAX_MASK_AREA = 4_000_000_000  # pixels in the boxes around a mask's objects, or around polygons
 MAX_DIAMETER = 2_000
 MAX_COORDINATE = 1_000_000  # either side of zero: strokes and boxes may run past the image
 MAX_BRUSH_AREA = 10_000_000_000  # pixels that the brush sweeps, counting each pass

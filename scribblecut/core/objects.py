@@ -28,7 +28,9 @@ class ObjectSummary:
 def measure(labels: NDArray[Any], within: Box = NOWHERE) -> dict[int, ObjectSummary]:
     """The box and area of every value, ascending, in an array of the image or of a box."""
     width = labels.shape[1]
-    begins = np.ones(labels.shape, np.bool_)  # Maps are mostly long runs, so only those are counted.
+    begins = np.ones(
+        labels.shape, np.bool_
+    )  # Maps are mostly long runs, so only those are counted.
     np.not_equal(labels[:, 1:], labels[:, :-1], out=begins[:, 1:])
     starts = np.flatnonzero(begins)
     lengths = np.diff(starts, append=labels.size)

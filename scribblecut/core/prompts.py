@@ -12,16 +12,14 @@ from typing import Any
 from numpy.typing import NDArray
 
 from scribblecut.core.boxes import Box
+from scribblecut.core.polygons import Ring, as_rings, check_polygons
 from scribblecut.core.shapes import (
-    Ring,
-    as_rings,
-    by_label,
-    check_object_count,
-    check_polygons,
     Stroke,
     as_box,
     as_label_id,
     as_strokes,
+    by_label,
+    check_object_count,
     check_strokes,
     clip_box,
 )
@@ -57,8 +55,8 @@ class Prompts:
             box_label=as_label_id("box_label", self.box_label),
             background=None if background is None else as_label_id("background", background),
             unmarked=as_label_id("unmarked", self.unmarked),
-            boxes=by_label("boxes", _or_empty(self.boxes), as_box, "(x0, y0, x1, y1)"),
-            polygons=by_label("polygons", _or_empty(self.polygons), as_rings, "[[(x, y), ...]]"),
+            boxes=by_label("boxes", self.boxes, as_box, "(x0, y0, x1, y1)"),
+            polygons=by_label("polygons", self.polygons, as_rings, "[[(x, y), ...]]"),
             keep=bool(self.keep),
             remove=tuple(as_label_id("the label to remove", label) for label in self.remove),
         )
@@ -71,7 +69,7 @@ class Prompts:
         if self.keep and self.mask is None and not self.polygons:
             raise InvalidPromptError("keep is for a mask or polygons; give one")
         check_not_background(self.outlined, self.background)
-        check_object_count(len({*self.outlined, *self.stroked} - {self.background}))
+        check_object_count(len(self.outlined))
 
     @property
     def all_boxes(self) -> dict[int, Box]:
@@ -109,10 +107,6 @@ class Prompts:
             clip_box(box, width, height)
         check_strokes(self.strokes, width, height)
         check_polygons(self.polygons or {}, width, height)
-
-
-def _or_empty(given: Any) -> Any:
-    return {} if given is None else given
 
 
 def check_not_background(objects: Collection[int], background: int | None) -> None:

@@ -1,4 +1,4 @@
-"""Strokes, boxes, polygons and label ids: the parts of prompts, and what makes each valid.
+"""Strokes, boxes and label ids: the parts of prompts, and what makes each valid.
 
 Coordinates are pixels of the image as displayed: x to the right, y down, and the pixel in column
 `c` spans `c <= x < c + 1`.
@@ -12,15 +12,11 @@ from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from scribblecut.core import limits
 from scribblecut.core.boxes import Box
 from scribblecut.errors import InvalidPromptError, LimitExceededError
 
 Point = tuple[float, float]
-Ring = NDArray[np.float64]  # N x 2, as x and y
 
 DEFAULT_DIAMETER = 9.0
 
@@ -87,12 +83,16 @@ def clip_box(box: Box, width: int, height: int) -> Box:
     """Return the part of a box that lies in the image, which must not be empty."""
     x0, y0, x1, y1 = max(box[0], 0), max(box[1], 0), min(box[2], width), min(box[3], height)
     if x0 >= x1 or y0 >= y1:
-        raise _outside(f"box {box}", width, height)
+        raise outside_error(f"box {box}", width, height)
     return x0, y0, x1, y1
 
 
-def by_label[T](field: str, given: Any, read: Callable[[Any, str], T], example: str) -> dict[int, T]:
+def by_label[T](
+    field: str, given: Any, read: Callable[[Any, str], T], example: str
+) -> dict[int, T]:
     """Return a mapping from label ids, ascending, with each value read."""
+    if given is None:
+        return {}
     if not isinstance(given, Mapping):
         raise InvalidPromptError(
             f"{field} is {reprlib.repr(given)}; give a dict by label, such as {{2: {example}}}"
@@ -100,41 +100,6 @@ def by_label[T](field: str, given: Any, read: Callable[[Any, str], T], example: 
     check_object_count(len(given))
     labels = sorted(as_label_id(f"a label of {field}", label) for label in given)
     return {label: read(given[label], f"{field}[{label}]") for label in labels}
-
-
-def as_rings(given: Any, field: str) -> tuple[Ring, ...]:
-    """Return one object's rings. Each is pairs of x and y, or the same in one flat list."""
-    try:
-        rings = tuple(np.array(ring, np.float64) for ring in given)
-        valid = all(ring.shape[1:] in ((), (2,), (1, 2)) and ring.size >= 6 for ring in rings)
-        rings = tuple(ring.reshape(-1, 2) for ring in rings)
-    except (TypeError, ValueError):
-        rings, valid = (), False
-    if not (rings and valid and all((abs(r) <= limits.MAX_COORDINATE).all() for r in rings)):
-        raise InvalidPromptError(
-            f"{field} is {reprlib.repr(given)}; give a list of rings, as in [[(x, y), ...]], "
-            f"each of three or more points within ±{limits.MAX_COORDINATE:,}"
-        )
-    return rings
-
-
-def box_around(rings: Sequence[Ring]) -> Box:
-    points = np.concatenate(rings)
-    (x0, y0), (x1, y1) = np.floor(points.min(0)), np.ceil(points.max(0))
-    return int(x0), int(y0), int(x1), int(y1)
-
-
-def check_polygons(polygons: Mapping[int, Sequence[Ring]], width: int, height: int) -> None:
-    """Refuse polygons that are too much to fill, and any that is nowhere on the image."""
-    rings = [ring for rings in polygons.values() for ring in rings]
-    check_total("polygon rings", len(rings), limits.MAX_POLYGON_RINGS, "mask")
-    length = sum(abs(np.diff(ring, axis=0, append=ring[:1])).max(1).sum() for ring in rings)
-    check_total("polygon points", sum(map(len, rings)), limits.MAX_POLYGON_POINTS, "mask")
-    check_total("pixels of polygon outline", int(length), limits.MAX_POLYGON_LENGTH, "mask")
-    for label, own in polygons.items():
-        x0, y0, x1, y1 = box_around(own)
-        if min(x1, y1) <= 0 or x0 >= width or y0 >= height:
-            raise _outside(f"polygons[{label}]", width, height)
 
 
 def as_strokes(given: Any) -> tuple[Stroke, ...]:
@@ -158,7 +123,7 @@ def check_strokes(strokes: Sequence[Stroke], width: int, height: int) -> None:
         xs, ys = zip(*stroke.points, strict=True)
         reach = stroke.radius
         if min(max(xs), max(ys)) < -reach or min(xs) >= width + reach or min(ys) >= height + reach:
-            raise _outside(f"strokes[{index}], from ({xs[0]:g}, {ys[0]:g}),", width, height)
+            raise outside_error(f"strokes[{index}], from ({xs[0]:g}, {ys[0]:g}),", width, height)
 
 
 def check_label_count(count: int) -> None:
@@ -212,7 +177,7 @@ def check_total(what: str, total: int, limit: int, instead: str = "scribble map"
         )
 
 
-def _outside(what: str, width: int, height: int) -> InvalidPromptError:
+def outside_error(what: str, width: int, height: int) -> InvalidPromptError:
     return InvalidPromptError(
         f"{what} lies outside the {width} x {height} image; give pixels, x across before y down"
     )

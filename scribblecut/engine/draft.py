@@ -21,7 +21,8 @@ class Draft:
     def __init__(self, board: Board) -> None:
         self.labels, self.marks, self.background = board.labels, board.marks, board.background
         self.objects, self.notes = dict(board.objects), dict(board.notes)
-        self.is_new = self.is_blank = not board.method  # It has had no prompt; no label.
+        self.is_new = not board.method  # It has had no prompt.
+        self.is_blank = self.is_new  # Its pixels have no label.
         self._touched = set[int]()
 
     def write(self, box: Box, labels: NDArray[Any]) -> None:
@@ -47,7 +48,8 @@ class Draft:
 
     def paint(self, box: Box, where: NDArray[np.bool_], label: int | NDArray[Any]) -> None:
         """Give some pixels of a box a label, or each its own."""
-        labels = self.labels.read(box, np.min_scalar_type(max(self.labels.highest, np.max(label, initial=0))))
+        highest = max(self.labels.highest, np.max(label, initial=0))
+        labels = self.labels.read(box, np.min_scalar_type(highest))
         if (where & (labels != label)).any():
             np.copyto(labels, label, "unsafe", where)
             self.write(box, labels)
@@ -57,21 +59,26 @@ class Draft:
         self.objects, self._touched = {}, set(self.notes)
         self.write(self.labels.box, labels)
 
-    def take(self, addition: Addition, *, one_box: bool) -> None:
-        """Put its marks and boxes in the place of those that they replace. No pixel is labelled."""
+    def take(self, addition: Addition, *, afresh: bool) -> None:
+        """Put its marks and boxes in the place of those that they replace. No pixel is labelled.
+
+        A method that solves `afresh` has one box, and labels only after the last addition.
+        """
         self.is_new = False
         self._touched |= {*addition.removed, *addition.boxes, *addition.masks}
         if addition.background != self.background:
             self.background, self.is_blank = addition.background, False
             self.labels = Sheet.filled(self.labels.width, self.labels.height, self.background or 0)
         for label in addition.removed:
-            self._unmark(label, self.labels.box if one_box else self.box_of(label))
+            self._unmark(label, self.labels.box if afresh else self.box_of(label))
         for label in (*addition.removed, *addition.masks):
             self.notes.pop(label, None)
         for label, region in addition.masks.items() if addition.keep else ():
             self._unmark(label, union(self.box_of(label), region.box), region)
-        if one_box and addition.boxes:
-            self.notes.clear()
+        if afresh:
+            standing = self.objects.keys() - set(addition.removed) | addition.marked.keys()
+            self.objects = {label: _ABSENT for label in standing if label != self.background}
+            self.notes = {} if addition.boxes else self.notes
         self.notes |= {label: Notes(box) for label, box in addition.boxes.items()}
         marks, earlier = addition.marks, self.marks.read(addition.marked_box)
         marks = np.where(marks, marks, earlier) if earlier.any() else marks

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scribblecut.core.boxes import NOWHERE, Box
 from scribblecut.core.limits import MAX_LABEL_ID
 from scribblecut.core.look_up import look_up
 from scribblecut.core.objects import measure
@@ -31,7 +32,7 @@ class Marks:
 
     pixels: NDArray[np.uint8]
     count: int
-    box: tuple[int, int, int, int] | None = None
+    box: Box | None = None
     box_label: int | None = None
     background: int | None = None
 
@@ -40,14 +41,20 @@ def marks_of(draft: Draft) -> tuple[Marks, tuple[int, ...]]:
     """The marks, and the id of each label number, ascending."""
     marked = draft.marks.read()
     boxes = {label: notes.box for label, notes in draft.notes.items() if notes.box}
-    ids = {*(value - 1 for value in measure(marked) if value), *boxes}
-    ids = sorted(ids if draft.background is None else {*ids, draft.background})
+    background = () if draft.background is None else (draft.background,)
+    ids = sorted({*marked_in(marked), *boxes, *background})
     check_label_count(len(ids))
     if len(ids) == 1:  # It takes every pixel, and the solvers want a second label.
         return Marks(np.ones(marked.shape, np.uint8), 2, background=1), (ids[0],)
     box_label, box = next(iter(boxes.items()), (None, None))
     roles = (None if id_ is None else ids.index(id_) for id_ in (box_label, draft.background))
     return Marks(numbered(marked, ids), len(ids), box, *roles), tuple(ids)
+
+
+def marked_in(marks: NDArray[Any], within: Box = NOWHERE) -> dict[int, Box]:
+    """Each id in an array of a board's marks, with the box of its marks."""
+    found = measure(marks, within) if marks.size else {}
+    return {value - 1: summary.box for value, summary in found.items() if value}
 
 
 def numbered(marks: NDArray[Any], ids: Sequence[int]) -> NDArray[np.uint8]:

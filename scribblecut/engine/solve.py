@@ -64,7 +64,7 @@ class Solver:
         clock, draft = Clock(), Draft(board)
         for paint in additions:
             draft.tidy()
-            draft.take(addition := paint(draft), one_box=self._canvas is None)
+            draft.take(addition := paint(draft), afresh=self._canvas is None)
             clock.lap("decode")
             if self._canvas is not None:
                 solution = self._canvas.solve(draft, addition, parameters, clock)
@@ -75,5 +75,11 @@ class Solver:
             draft.replace_labels(restore_ids(solution.labels, ids))
         board = draft.finished(self.method)
         clock.lap("solve")
-        ran = {"method": self.method, "device": self._backend.name, "timings": clock.timings}
-        return board, answer_on(board, Result(**vars(solution), label_ids=(), **ran))
+        diagnostics = Result(
+            **vars(solution),
+            label_ids=(),
+            method=self.method,
+            device=self._backend.name,
+            timings=clock.timings,
+        )
+        return board, answer_on(board, diagnostics)

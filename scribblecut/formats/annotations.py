@@ -38,7 +38,9 @@ def _shapes(labelled: Labelled) -> Iterator[tuple[Instance, shapely.MultiPolygon
 def _runs(instance: Instance, height: int, width: int) -> dict[str, Any]:
     """COCO's runs go down the image's columns. Only the object's own box is looked at."""
     x, y = np.nonzero(np.diff(np.pad(instance.mask.T, ((0, 0), (1, 1)))))
-    places, times = np.unique((x + instance.corner[0]) * height + y + instance.corner[1], return_counts=True)
+    places, times = np.unique(
+        (x + instance.corner[0]) * height + y + instance.corner[1], return_counts=True
+    )
     # A run that ends at a column's foot goes on at the next one's head.
     counts = np.diff(places[times == 1], prepend=0, append=height * width)
     counts = counts if counts[-1] else counts[:-1]

@@ -4,28 +4,27 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from PIL import Image
 from pycocotools import mask as coco
 
 from scribblecut.core.boxes import Box, is_empty, overlap, shape_of, slices
-from scribblecut.core.look_up import histogram, values_in
-from scribblecut.core.shapes import Ring, box_around
-from scribblecut.errors import InvalidPromptError
+from scribblecut.core.look_up import values_in
+from scribblecut.core.polygons import Ring, box_around
+from scribblecut.errors import InvalidPromptError, ScribblecutError
 from scribblecut.formats.arrays import Pixels, is_deep, label_pixels
 from scribblecut.formats.files import open_picture, reading, upright
 from scribblecut.formats.painted_scribbles import Layer, read_layer
-
-_FEWEST_SMEARS = 6
-_SMEARED = 0.6  # of a value's pixels
+from scribblecut.formats.soft_edges import without_soft_edges
 
 
 def read_mask(mask: bytes | Pixels) -> Pixels:
     """A request's mask as H x W ids."""
-    return _without_soft_edges(_decoded(mask) if isinstance(mask, bytes) else mask)
+    return without_soft_edges(_decoded(mask) if isinstance(mask, bytes) else mask)
 
 
 def _decoded(file: bytes) -> Pixels:
     picture = upright("mask", open_picture("mask", file))
-    if is_deep(picture) or picture.mode in ("1", "L", "P"):
+    if is_deep(picture) or picture.mode in ("1", "L") or _has_ids_as_indices(picture):
         return label_pixels(np.asarray(picture), 0, "mask")[0]
     with reading("mask"):
         rgba = np.asarray(picture.convert("RGBA"))
@@ -36,7 +35,7 @@ def _decoded(file: bytes) -> Pixels:
         return np.where(alpha, shown, np.uint8(0))
     try:
         ids, blank = read_layer(Layer(rgba))
-    except InvalidPromptError as error:
+    except ScribblecutError as error:
         raise InvalidPromptError(
             "mask: the file's colours are not flat areas on black, white or transparency; "
             "save the ids as a grey or palette PNG"
@@ -44,28 +43,19 @@ def _decoded(file: bytes) -> Pixels:
     return np.where(ids == blank, np.uint8(0), ids)
 
 
-def _without_soft_edges(ids: Pixels) -> Pixels:
-    """Smoothing leaves smears between two labels, of values that nobody meant as labels.
-
-    A smeared pixel's value lies between those of its neighbours on either side.
-    """
-    present = values_in(ids)
-    if len(present) < 2 + _FEWEST_SMEARS or min(ids.shape) < 3:
-        return ids
-    middle, slope = ids[1:-1, 1:-1], np.zeros(np.subtract(ids.shape, 2), np.bool_)
-    for one, other in ((ids[1:-1, :-2], ids[1:-1, 2:]), (ids[:-2, 1:-1], ids[2:, 1:-1])):
-        slope |= (np.minimum(one, other) < middle) & (middle < np.maximum(one, other))
-    sloping, areas = np.bincount(middle[slope], minlength=present[-1] + 1), histogram(ids)
-    solid = [value for value in present if sloping[value] < _SMEARED * areas[value]]
-    if len(present) - len(solid) < max(_FEWEST_SMEARS, len(present) / 2):
-        return ids
-    low, high = present[0], present[-1]
-    if areas[[value for value in solid if low + 2 < value < high - 2]].sum() > sloping.sum() / 10:
-        raise InvalidPromptError(
-            "mask: its labels' edges were smoothed into other values, as by resizing; "
-            "resize it by the nearest neighbour, or give one object's mask"
-        )
-    return np.where(ids > (low + high) / 2, high, low).astype(ids.dtype)
+def _has_ids_as_indices(picture: Image.Image) -> bool:
+    """An editor that packs greys, or a shape on black, into a palette orders it as it likes."""
+    if picture.mode != "P":
+        return False
+    used = values_in(np.asarray(picture))
+    strip = picture.crop((0, 0, len(used), 1))
+    strip.putdata(used)
+    rgba = np.asarray(strip.convert("RGBA"), np.int32)[0]
+    grey = (rgba[:, :3] == rgba[:, :1]).all()
+    light = rgba[:, :3].sum(1) * rgba[:, 3]
+    if len(used) == 2 and not light[1]:
+        return not light[0]
+    return not (grey and (np.diff(light) < 0).any())
 
 
 def fill_rings(rings: Sequence[Ring], image: Box) -> tuple[Box, Pixels]:

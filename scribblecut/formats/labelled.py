@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.errors import InvalidParameterError
-from scribblecut.formats.arrays import Pixels
 from scribblecut.core.boxes import slices
 from scribblecut.core.detail import Detail
 from scribblecut.core.objects import measure
+from scribblecut.errors import InvalidParameterError
+from scribblecut.formats.arrays import Pixels
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from scribblecut.core.look_up import look_up, values_in
 from scribblecut.formats.arrays import Pixels
 from scribblecut.formats.labelled import Labelled
-from scribblecut.core.look_up import look_up, values_in
 from scribblecut.formats.output import picture_bytes
 from scribblecut.formats.palette import id_colour
 

@@ -22,7 +22,9 @@ def load_prompts(scribbles: Source | None = None, *, unmarked: int = 0, **others
         )
     if not isinstance(unmarked, Integral):
         raise InvalidPromptError(f"unmarked is {reprlib.repr(unmarked)}; give an integer")
-    marks, unmarked = (None, 0) if scribbles is None else load_map("scribbles", scribbles, int(unmarked))
+    marks, unmarked = (
+        (None, 0) if scribbles is None else load_map("scribbles", scribbles, int(unmarked))
+    )
     if others.get("mask") is not None:
         others["mask"] = load_map("mask", others["mask"])[0]
     return Prompts(marks, unmarked=unmarked, **others)

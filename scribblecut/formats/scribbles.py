@@ -4,9 +4,9 @@ import numpy as np
 from PIL import Image
 
 from scribblecut.core import limits
+from scribblecut.core.look_up import histogram
 from scribblecut.formats.arrays import Pixels, is_deep, label_pixels
 from scribblecut.formats.files import open_picture, reading, upright
-from scribblecut.core.look_up import histogram
 from scribblecut.formats.painted_scribbles import Layer, check_not_grainy, read_layer
 from scribblecut.formats.palette import PALETTE
 

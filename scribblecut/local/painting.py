@@ -1,20 +1,23 @@
 """Every kind of prompt as pixels, and which label is the background."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, count
 
 import cv2
 import numpy as np
 
-from scribblecut.core.boxes import NOWHERE, Box, grown, is_empty, overlap, shape_of, slices, union
-from scribblecut.core.limits import MAX_LABELS
+from scribblecut.core.boxes import NOWHERE, Box, grown, overlap, shape_of, slices, union
+from scribblecut.core.limits import MAX_MASK_AREA
 from scribblecut.core.look_up import look_up, values_in
 from scribblecut.core.objects import measure
+from scribblecut.core.polygons import box_around
 from scribblecut.core.prompts import Prompts, check_not_background
 from scribblecut.core.shapes import Stroke, check_label_count, check_object_count, clip_box
 from scribblecut.engine.addition import Addition, Region
 from scribblecut.engine.draft import Draft
-from scribblecut.errors import InvalidPromptError
+from scribblecut.engine.marks import marked_in
+from scribblecut.errors import InvalidPromptError, LimitExceededError
 from scribblecut.formats.arrays import Pixels
 from scribblecut.formats.given_masks import fill_rings, read_mask
 from scribblecut.formats.scribbles import read_scribbles
@@ -24,8 +27,7 @@ def paint(prompts: Prompts, named: int | None, corrects: bool, draft: Draft) -> 
     """What checked prompts add to a draft. `named` is the background, if the caller named one."""
     image, background = draft.labels.box, named if draft.is_new else draft.background
     box, marks = _marks(prompts, image)
-    found = {} if is_empty(box) else measure(marks, box)
-    marked = {value - 1: summary.box for value, summary in found.items() if value}
+    marked = marked_in(marks, box)
     masks, lowest = _masks(prompts, image, named, draft)
     boxes = {label: clip_box(given, *image[2:]) for label, given in prompts.all_boxes.items()}
     objects = {*boxes, *masks}
@@ -39,22 +41,21 @@ def paint(prompts: Prompts, named: int | None, corrects: bool, draft: Draft) -> 
     _check_removal(prompts.remove, draft)
 
     new = {label for label in chain(objects, marked) if label not in draft.objects} - {background}
-    if draft.is_new and background is None:
-        check_label_count(len(new))
-    check_object_count(len(draft.objects) + len(new) - len(prompts.remove))
+    check_count = check_label_count if background is None else check_object_count
+    check_count(len(draft.objects) + len(new) - len(prompts.remove))
     return Addition(box, marks, marked, boxes, masks, prompts.keep, prompts.remove, background)
 
 
 def again(draft: Draft) -> Addition:
     """Take away the labels that came from marks or a box, and return those prompts."""
     marks = draft.marks.read()
-    marked = {value - 1: summary.box for value, summary in measure(marks).items() if value}
+    marked = marked_in(marks)
     boxes = {label: notes.box for label, notes in draft.notes.items() if notes.box}
     if draft.background is not None:
         for label in draft.notes:
             box = draft.box_of(label)
             draft.paint(box, draft.labels.read(box) == label, draft.background)
-    elif marked.keys() == draft.objects.keys() and len(marked) <= MAX_LABELS and not boxes:
+    elif marked.keys() == draft.objects.keys() and not boxes:
         draft.objects, draft.is_blank = {}, True
     return Addition(draft.marks.box, marks, marked, boxes, background=draft.background)
 
@@ -86,19 +87,33 @@ def _masks(
         found = measure(ids := read_mask(prompts.mask))
         if named is None and min(found) not in draft.objects:
             lowest = min(found)
-        objects = found.keys() - {named if lowest is None else lowest}
-        check_object_count(len(objects))
-        for label in sorted(objects):
-            masks[label] = Region(box := found[label].box, ids[slices(box)] == label)
-    for label, rings in (prompts.polygons or {}).items():
+        nothing = lowest if lowest is not None else draft.background if named is None else named
+        boxes = {label: summary.box for label, summary in found.items() if label != nothing}
+        check_object_count(len(boxes))
+        _check_spread("mask", boxes.values())
+        masks = {label: Region(box, ids[slices(box)] == label) for label, box in boxes.items()}
+    polygons = prompts.polygons or {}
+    _check_spread("polygons", (overlap(box_around(rings), image) for rings in polygons.values()))
+    for label, rings in polygons.items():
         region = Region(*fill_rings(rings, image))
         if not region.mask.any():
-            raise InvalidPromptError(f"polygons[{label}] holds no pixel; give x and y in pixels")
+            raise InvalidPromptError(
+                f"polygons[{label}] holds no pixel; give rings of (x, y) around some of the image"
+            )
         if earlier := masks.get(label):
             box = union(earlier.box, region.box)
             region = Region(box, earlier.on(box) | region.on(box))
         masks[label] = region
     return masks, lowest
+
+
+def _check_spread(field: str, boxes: Iterable[Box]) -> None:
+    """Each object's mask is an array of its box."""
+    if (area := sum(math.prod(shape_of(box)) for box in boxes)) > MAX_MASK_AREA:
+        raise LimitExceededError(
+            f"{field}: the boxes around its objects have {area:,} pixels in all; the limit is "
+            f"{MAX_MASK_AREA:,}. Give things that lie far apart their own ids, or fewer at a time"
+        )
 
 
 def _marks(prompts: Prompts, image: Box) -> tuple[Box, Pixels]:

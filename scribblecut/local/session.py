@@ -1,12 +1,11 @@
 """Editing one image in this process: add prompts, look, add more, undo."""
 
 from time import perf_counter
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from scribblecut.core.board import Board, Delta, answer_on
-from scribblecut.core.history import History, Undo
 from scribblecut.core.methods import check_method
 from scribblecut.core.prompts import Prompts, takes_prompts
 from scribblecut.core.request import Request
@@ -42,7 +41,6 @@ class Session:
         self._settings = Request(pixels, prompts, method, device, parameters)
         self._solver = Solver(pixels, method, device)
         self._solver.prepare()
-        self._history = History[Prompts]()
         self._board: Board | None = None
         self._steps: list[tuple[Delta | None, Result]] = []  # the way back, and the diagnostics
 
@@ -61,28 +59,20 @@ class Session:
 
     def _add(self, start: float, addition: Prompts) -> Result:
         check_request(self._settings.for_edit(addition))
-        return cast(Result, self._edit(addition, start))
+        before = self._board
+        board, result = apply_edit(self._solver, self._settings, before, [addition], start)
+        diagnostics = changed(
+            result, labels=None, label_ids=(), objects={}, soft_labels=None, confidence=None
+        )
+        self._steps.append((Delta.between(board, before) if before else None, diagnostics))
+        self._board = board
+        return result
 
     def undo(self) -> Result | None:
         """Take back the last addition. Return the answer before it, or None if there was none.
 
         That answer has its labels and diagnostics, but no confidence or soft labels.
         """
-        return self._edit(Undo(), perf_counter())
-
-    def _edit(self, edit: Prompts | Undo, start: float) -> Result | None:
-        number = self._history.record(edit)
-        # Here each addition is solved at once, so no step has others beside it.
-        change = self._history.change(number, (() for _ in self._steps))
-        self._history.answered(number)
-        if change.undone:
-            way_back = self._steps.pop()[0]
-            self._board = way_back and self._board and way_back.applied(self._board)
-        if not change.additions:
-            return self._board and answer_on(self._board, self._steps[-1][1])
-        before = self._board
-        board, result = apply_edit(self._solver, self._settings, before, change.additions, start)
-        emptied = {"labels": None, "soft_labels": None, "confidence": None, "objects": {}}
-        self._steps.append((before and Delta.between(board, before), changed(result, label_ids=(), **emptied)))
-        self._board = board
-        return result
+        way_back = self._steps.pop()[0] if self._steps else None
+        self._board = way_back.applied(self._board) if way_back and self._board else None
+        return answer_on(self._board, self._steps[-1][1]) if self._board else None
