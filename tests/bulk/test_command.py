@@ -100,6 +100,37 @@ def test_a_second_run_redoes_only_what_changed_or_went_missing(tmp_path, server)
     assert sorted(path.stem for path in (out / "png").iterdir()) == [*"ac"]
 
 
+def test_objects_in_a_manifest_give_the_librarys_files_and_a_change_redoes_them(tmp_path, server):
+    image, square = square_on_ground()
+    rough, source, out = np.roll(square, 2, 1), tmp_path / "m.jsonl", tmp_path / "out"
+    save(tmp_path / "image.png", image)
+    items = {
+        "boxes": {"boxes": {2: [16, 8, 48, 40], 300: [0, 0, 9, 9]}},
+        "polygons": {"polygons": {3: [[[18, 10], [46, 10], [46, 38], [18, 38]]]}},
+        "mask": {"mask": "rough.png"},
+        "kept": {"mask": "rough.png", "keep": True},
+    }
+
+    def run(**detail):
+        save(tmp_path / "rough.png", rough)
+        rows = ({"id": id_, "image": "image.png"} | prompts for id_, prompts in items.items())
+        source.write_text("\n".join(map(json.dumps, rows)))
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in detail.items()]
+        tally = bulk(source, "-o", out, "--format=yolo", *flags, *server)[1]
+        for id_, prompts in items.items():
+            given = prompts | {"mask": rough if "mask" in prompts else None}
+            expected = scribblecut.export(scribblecut.segment(image, **given), "yolo", **detail)
+            assert (out / f"yolo/{id_}.txt").read_bytes() == expected
+        return tally
+
+    assert run() == "4 done, 0 skipped, 0 failed"
+    items["boxes"]["boxes"][300][2], items["kept"]["keep"] = 12, False
+    assert run() == "2 done, 2 skipped, 0 failed"
+    rough[0, 0], items["polygons"]["polygons"][3][0][0][0] = True, 17
+    assert run() == "3 done, 1 skipped, 0 failed"
+    assert run(max_points=3) == run(max_points=3, min_area=9) == "4 done, 0 skipped, 0 failed"
+
+
 def test_the_least_certain_come_first(tmp_path, shared):
     save(tmp_path / "noise.png", np.random.default_rng(0).integers(0, 256, IMAGE.shape, np.uint8))
     source = manifest(tmp_path, ["clear", "vague"], vague={"image": "noise.png"})

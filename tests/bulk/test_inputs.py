@@ -1,5 +1,7 @@
 """Manifests, folders and detection sets, as people save them."""
 
+import csv
+import io
 import json
 from pathlib import PurePosixPath
 
@@ -53,6 +55,49 @@ def test_json_lines_read_as_the_same_csv(tmp_path):
     assert [entry.item() for entry in lines] == [first, second]
     assert (first.id, first.image.url) == ("007", f"{tmp_path}/a/é 1.jpg")
     assert (second.prompts.box.x1, second.prompts.box_label) == (30, 5)
+
+
+OBJECTS = {
+    "image": "a.jpg",
+    "boxes": {"2": [1, 2, 30, 40], "300": [5, 6, 7.5, 8]},
+    "polygons": {"4": [[[1, 1], [9, 1], [9, 9]], list(range(30_000))]},
+    "mask": "rough/a.png",
+    "keep": True,
+}
+
+
+def as_csv(row, **dialect):
+    cells = [json.dumps(value) if isinstance(value, dict) else value for value in row.values()]
+    csv.writer(text := io.StringIO(), **dialect).writerows([row, cells])
+    return text.getvalue()
+
+
+@pytest.mark.parametrize(("keep", "delimiter"), [("TRUE", ","), ("1.0", "\t"), ("Yes", ";")])
+def test_a_row_takes_boxes_polygons_and_a_mask(tmp_path, keep, delimiter):
+    dataset = read(tmp_path, "m.csv", as_csv(OBJECTS | {"keep": keep}, delimiter=delimiter))
+    assert dataset == read(tmp_path, "m.jsonl", json.dumps(OBJECTS))
+    prompts = dataset.entries[0].item().prompts
+    assert [(entry.label, entry.box.x1) for entry in prompts.boxes] == [(2, 30), (300, 8)]
+    assert [len(ring.coordinates) for ring in prompts.polygons[0].rings] == [6, 30_000]
+    assert (prompts.mask.url, prompts.keep) == (f"{tmp_path}/rough/a.png", True)
+
+
+@pytest.mark.parametrize(
+    ("cell", "words"),
+    [
+        ('"boxes": [[1, 2, 3, 4]]', "give JSON by label"),
+        ('"boxes": {"cat": [1, 2, 3, 4]}', "give JSON by label"),
+        ('"boxes": {"2": [1, 2, 3, 4], "2": [5, 6, 7, 8]}', "label 2 is there twice"),
+        ('"boxes": {"2": [1, 2, 3]}', "boxes[2] is [1, 2, 3]"),
+        ('"polygons": {"2": [[1, 1], [9, 1], [9, 9]]}', "a list of rings"),
+        ('"mask": 3', "mask is 3; give a path"),
+        ('"mask": "a.png", "keep": "perhaps"', "keep is 'perhaps'"),
+    ],
+)
+def test_a_rows_bad_objects_are_named(tmp_path, cell, words):
+    (entry,) = read(tmp_path, "m.jsonl", f'{{"image": "a.jpg", {cell}}}').entries
+    assert entry.problem.startswith("line 1: ")
+    assert words in entry.problem
 
 
 def test_a_bad_row_fails_alone_with_its_line(tmp_path):

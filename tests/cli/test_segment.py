@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -60,6 +61,26 @@ def test_a_box_as_people_type_it(command, box):
     assert pixels("seen.jpg").shape == IMAGE.shape
 
 
+def test_boxes_a_mask_and_polygons_reach_the_solver(command, tmp_path):
+    rough = np.roll(SQUARE, 2, 1) * np.uint8(7)
+    (tmp_path / "rough.png").write_bytes(encode(rough))
+    prompts = ["--mask=rough.png", "--box=300:0,0,12,12", "--box=50,0,64,12", "--box-label=4"]
+    assert command("image.png", "-o", "out.png", *prompts, "--polygon=5:0,38,12,38,6,48") == 0
+    boxes, polygons = {300: (0, 0, 12, 12), 4: (50, 0, 64, 12)}, {5: [[0, 38, 12, 38, 6, 48]]}
+    expected = scribblecut.segment(IMAGE, mask=rough, boxes=boxes, polygons=polygons)
+    np.testing.assert_array_equal(pixels("out.png"), expected.labels)
+    assert {4, 7, 300} <= set(expected.label_ids)
+
+
+def test_kept_polygons_are_exported_with_few_points_and_no_specks(command, tmp_path):
+    rings = ["--polygon=2:5,5,40,9,30,40", "--polygon=2:50,5,52,5,52,7,50,7", "--keep"]
+    detail = ["--format=coco-polygons", "--max-points=3", "--min-area=5"]
+    assert command("image.png", "-o", "out.json", *rings, *detail) == 0
+    (found,) = json.loads((tmp_path / "out.json").read_text())["annotations"]
+    assert [len(ring) for ring in found["segmentation"]] == [6]
+    np.testing.assert_allclose(found["bbox"], [5, 5, 35, 35], atol=1)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -71,6 +92,14 @@ def test_a_box_as_people_type_it(command, box):
         ("image.png -o image.png/out.png --click 1:2,3", "cannot write"),
         ("image.png -o out.png --click 1:2,3 --server http://localhost", "host:port"),
         ("image.png -o out.png --box 1,2,3", "x0,y0,x1,y1"),
+        ("image.png -o out.png --box cat:1,2,3,4", "a label's id before the colon"),
+        ("image.png -o out.png --box 1,2,3,4 --box 5,6,7,8", "two boxes have label 2"),
+        ("image.png -o out.png --box 1,2,3,4 --keep", "keep is for a mask or polygons"),
+        ("image.png -o out.png --box 1,2,3,4 --max-points 2", "max_points is 2"),
+        ("image.png -o out.png --polygon 2:1,1,9,9", "three or more points"),
+        ("image.png -o out.png --polygon 1,1,9,1,9,9", "a colon"),
+        ("image.png -o out.png --mask lost.png", "'lost.png': No such file"),
+        ("image.png -o out.png --mask out.png", "would overwrite"),
         ("image.png -o out.png --click 2,3", "a colon"),
         ("image.png -o out.png --click 1:2,3 --boundary-weight -1", "boundary_weight is -1"),
         ("image.png -o out.png --click 1:2,3 --method magic", "choose from"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import scribblecut
 from scribblecut.core.methods.potts import PrimalDualParameters
 from scribblecut.engine.kernels.grid import Grid
 from scribblecut.engine.marks import Marks
@@ -10,6 +11,16 @@ from scribblecut.engine.potts.problem import Problem
 
 def until(tolerance, max_iterations, **others):
     return PrimalDualParameters(tolerance=tolerance, max_iterations=max_iterations, **others)
+
+
+def solve(image, marks, method, **parameters):
+    """`segment` on the CPU, with each label's number as its id."""
+    box = {} if marks.box is None else {"box": marks.box, "box_label": marks.box_label}
+    prompts = {"unmarked": 255, "background": marks.background, **box}
+    scribbles = marks.pixels - np.uint8(1)
+    return scribblecut.segment(
+        image, scribbles, method=method, device="cpu", **prompts, **parameters
+    )
 
 
 def stripes(height, width, count, seed=0, noise=6):

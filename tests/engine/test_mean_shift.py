@@ -18,14 +18,13 @@ from scribblecut.engine.mean_shift.labelling import cluster, merge_ambiguous, pr
 from scribblecut.engine.mean_shift.modes import MAX_STEPS, SETTLED, WIDEST_RADIUS, find_modes
 from scribblecut.engine.mean_shift.prompts import mark_regions
 from scribblecut.engine.mean_shift.regions import Regions, find_regions, fuse
-from scribblecut.engine.solve import solve
-from tests.engine.scenes import stripes
+from tests.engine.scenes import solve, stripes
 
 CPU = load_backend("cpu")
 
 
 def run(image, marks, **parameters):
-    return solve(image, marks, "mean-shift", "cpu", MeanShiftParameters(**parameters)).labels
+    return solve(image, marks, "mean-shift", **parameters).labels
 
 
 def graph_of(greys, edges=None, areas=1, variances=0):

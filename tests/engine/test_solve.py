@@ -5,22 +5,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scribblecut.core.methods import BUILT_IN, METHODS, check_method
+from scribblecut.core.methods import BUILT_IN, METHODS
 from scribblecut.core.methods.potts import PottsParameters
 from scribblecut.engine.kernels.backends import load_backend
 from scribblecut.engine.marks import Marks
 from scribblecut.engine.potts.lellmann import LELLMANN
 from scribblecut.engine.potts.primal_dual import solve_relaxed
 from scribblecut.engine.potts.segment import build_problem
-from scribblecut.engine.solve import solve
 from scribblecut.engine.terms.seeds import place_seeds
-from tests.engine.scenes import stripes, until
+from tests.engine.scenes import solve, stripes, until
+from tests.support.pictures import overlap
 
 every_method = pytest.mark.parametrize("method", BUILT_IN)
-
-
-def run(image, marks, method, **parameters):
-    return solve(image, marks, method, "cpu", check_method(method, "cpu", parameters))
 
 
 def disc(height=120, width=160, radius=30):
@@ -31,15 +27,11 @@ def disc(height=120, width=160, radius=30):
     return image.astype(np.uint8), inside
 
 
-def overlap(a, b):
-    return (a & b).sum() / (a | b).sum()
-
-
 @every_method
 @pytest.mark.parametrize("count", [2, 5, 64])
 def test_stripes_are_found(method, count):
     image, marks, truth = stripes(40, 20 * count, count)
-    result = run(image, marks, method)
+    result = solve(image, marks, method)
     assert (result.labels == truth).mean() > 0.96
     assert result.stop_reason == "converged"
 
@@ -47,7 +39,7 @@ def test_stripes_are_found(method, count):
 @every_method
 def test_a_job_repeats_exactly(method):
     image, marks, _ = stripes(90, 130, 4, noise=60)
-    first, second = run(image, marks, method), run(image, marks, method)
+    first, second = solve(image, marks, method), solve(image, marks, method)
     np.testing.assert_array_equal(first.labels, second.labels)
     assert first.energy == second.energy
 
@@ -61,14 +53,14 @@ def test_scaling_and_shifting_the_intensities_changes_nothing(method, dtype, sca
     image, marks, _ = stripes(50, 70, 3, noise=40)
     other = (np.float64(image) * scale + shift).astype(dtype)
     # Rounding may tip a pixel where two labels tie.
-    assert (run(image, marks, method).labels != run(other, marks, method).labels).sum() <= 2
+    assert (solve(image, marks, method).labels != solve(other, marks, method).labels).sum() <= 2
 
 
 @every_method
 def test_a_box_alone_finds_its_object(method):
     image, inside = disc()
     marks = Marks(np.zeros(inside.shape, np.uint8), 2, (45, 25, 115, 95), 1, 0)
-    assert overlap(run(image, marks, method).labels == 1, inside) > 0.95
+    assert overlap(solve(image, marks, method).labels == 1, inside) > 0.95
 
 
 @every_method
@@ -78,7 +70,7 @@ def test_the_border_stands_for_a_background_that_has_no_pixel(method, box):
     pixels = np.zeros(inside.shape, np.uint8)
     pixels[58:62, 78:82] = 2
     marks = Marks(pixels, 2, box, box and 1, 0)
-    assert overlap(run(image, marks, method).labels == 1, inside) > 0.95
+    assert overlap(solve(image, marks, method).labels == 1, inside) > 0.95
 
 
 @every_method
@@ -103,9 +95,12 @@ def test_marks_and_boxes_are_obeyed_whatever_the_image(method, data):
         outside[y0:y1, x0:x1] = False
     else:
         marks = Marks(pixels, max(count, 2), background=1 if count == 1 else None)
-    result = run(image, marks, method)
+    result = solve(image, marks, method)
     np.testing.assert_array_equal(result.labels[pixels > 0], pixels[pixels > 0] - 1)
-    assert (result.labels[outside] == marks.background).all()
+    if METHODS[method].corrects:  # Each marked label is an object, which no other's box bounds.
+        assert (result.labels[outside] != marks.box_label).all()
+    else:
+        assert (result.labels[outside] == marks.background).all()
     assert result.labels.max() < marks.count
     assert result.energy is None or np.isfinite(result.energy)
 
@@ -117,7 +112,7 @@ def test_marks_and_boxes_are_obeyed_whatever_the_image(method, data):
 def test_each_end_of_a_parameters_range_gives_a_finite_answer(name, end):
     image, marks, _ = stripes(40, 60, 3)
     value = METHODS["lellmann"].parameters.__dataclass_fields__[name].metadata[end]
-    result = run(image, marks, "lellmann", **{name: value})
+    result = solve(image, marks, "lellmann", **{name: value})
     assert np.isfinite([result.energy, result.gap]).all()
     assert set(np.unique(result.labels)) == {0, 1, 2}
 
@@ -129,7 +124,7 @@ def test_a_click_on_a_small_part_adds_to_what_its_box_finds(method):
     pixels = np.zeros(inside.shape, np.uint8)
     pixels[60, 111] = 2
     marks = Marks(pixels, 2, (45, 25, 115, 95), 1, 0)
-    assert overlap(run(image, marks, method).labels == 1, inside) > 0.93
+    assert overlap(solve(image, marks, method).labels == 1, inside) > 0.93
 
 
 def test_the_costs_alone_hold_a_lone_mark_against_its_surroundings():

@@ -105,6 +105,74 @@ def test_a_png_comes_back_exactly(labels):
     np.testing.assert_array_equal(Image.open(io.BytesIO(export(labels))), labels)
 
 
+def point_counts(labels, format, **options):
+    file = export(labels, format, background=0, **options)
+    if format == "yolo":
+        return [len(line.split()) // 2 for line in file.splitlines()]
+    if format == "coco-polygons":
+        return [sum(map(len, a["segmentation"])) // 2 for a in json.loads(file)["annotations"]]
+    shapes = list(shapes_in(labels, background=0, **options).values())
+    assert all(shape.is_valid and shape.area for shape in shapes)
+    return [sum(len(r.coords) - 1 for r in shapely.get_rings(list(s.geoms))) for s in shapes]
+
+
+@each_map
+@pytest.mark.parametrize("format", ["coco-polygons", "yolo", "geojson"])
+@pytest.mark.parametrize(("most", "simplify"), [(3, 0), (8, 2), (40, 0)])
+def test_every_object_stays_with_no_more_than_max_points(labels, format, most, simplify):
+    counts = point_counts(labels, format, max_points=most, simplify=simplify)
+    assert len(counts) == len(np.unique(labels[labels > 0]))
+    assert 3 <= min(counts) <= max(counts) <= most
+
+
+def test_forty_points_keep_a_rings_shape_and_its_hole():
+    distance = np.hypot(*np.indices((200, 200)) - 100)
+    labels = np.uint8((distance > 40) & (distance < 90))
+    exact, few = (shapes_in(labels, background=0, max_points=most)[1] for most in (None, 40))
+    assert shapely.symmetric_difference(exact, few).area < 0.06 * exact.area
+
+
+def specked():
+    """A clean map of 16-bit ids, and the same with specks and holes of under 5 pixels."""
+    clean = np.zeros((40, 60), np.uint16)
+    clean[5:25, 5:25], clean[5:25, 25:50], clean[30, 10:15] = 7, 65_535, 300
+    dirty = clean.copy()
+    dirty[10:12, 10:12], dirty[12, 40], dirty[35:37, 50:52], dirty[0, 0] = 0, 7, 7, 900
+    return clean, dirty
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_min_area_drops_specks_and_fills_holes_in_every_format(format):
+    clean, dirty = specked()
+    options = {"background": 0, "image": np.full((40, 60), 99, np.uint8)}
+    expected = export(clean, format, **options)
+    assert export(dirty, format, min_area=5, **options) == expected
+    assert export(dirty, format, min_area=4, **options) != expected
+
+
+def test_a_cutout_and_an_overlay_tell_16_bit_ids_from_their_low_bytes():
+    labels, image = np.uint16([[0] * 16 + [256] * 16] * 16), np.full((16, 32), 99, np.uint8)
+    cutout, overlay = (
+        np.asarray(Image.open(io.BytesIO(export(labels, format, image=image, background=0))))
+        for format in ("cutout", "overlay")
+    )
+    np.testing.assert_array_equal(cutout[..., 3] > 0, labels > 0)
+    assert np.ptp(overlay[8, 2]) < 9 < np.ptp(overlay[8, 29])
+
+
+@each_map
+def test_exported_polygons_come_back_exactly_as_prompts(labels):
+    image = np.zeros(labels.shape, np.uint8)
+    coco = json.loads(export(labels, "coco-polygons", background=0))["annotations"]
+    with_holes = {
+        label: [ring.coords for ring in shapely.get_rings(list(shape.geoms))]
+        for label, shape in shapes_in(labels, background=0).items()
+    }
+    for polygons in ({a["category_id"]: a["segmentation"] for a in coco}, with_holes):
+        result = scribblecut.segment(image, polygons=polygons, keep=True, background=0)
+        np.testing.assert_array_equal(result.labels, labels)
+
+
 def test_a_result_knows_its_background_and_a_cutout_keeps_nothing_of_it():
     image, square = square_on_ground()
     result = scribblecut.segment(image, box=(16, 8, 48, 40), box_label=1, background=9)
@@ -130,6 +198,9 @@ def test_grpc_returns_the_librarys_files(client):
         ({"format": "voc"}, "choose from png"),
         ({"format": "overlay"}, "image"),
         ({"simplify": -1}, "simplify"),
+        ({"max_points": 2}, "max_points is 2; give a whole number from 3"),
+        ({"max_points": 4.5}, "max_points is 4.5"),
+        ({"min_area": np.nan}, "min_area is nan"),
     ],
 )
 def test_what_cannot_be_written_is_named(options, words):

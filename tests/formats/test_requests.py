@@ -38,6 +38,27 @@ BOX = (2, 2, 10, 10)
         ({"box": (30, 0, 40, 5)}, "outside the 30 x 20 image"),
         ({"box": BOX, "box_label": 70_000}, "box_label is 70000"),
         ({"box": BOX, "background": 2}, "both 2"),
+        ({"boxes": [BOX]}, r"give a dict by label"),
+        ({"boxes": {"2": BOX}}, "a label of boxes is '2'"),
+        ({"boxes": {2: BOX, 3: (9, 9, 2, 2)}}, r"boxes\[3\] .* not a width and a height"),
+        ({"boxes": {2: BOX, 3: (30, 0, 40, 5)}}, "outside the 30 x 20 image"),
+        ({"boxes": {2: BOX}, "box": BOX}, "both have label 2"),
+        ({"boxes": {2: BOX}, "background": 2}, "2 is the background"),
+        ({"boxes": {}, "polygons": {}}, "no prompt"),
+        ({"box": BOX, "keep": True}, "keep is for a mask or polygons"),
+        ({"mask": np.ones((10, 30), bool)}, "mask is 30 x 10 pixels but the image is 30 x 20"),
+        ({"mask": np.ones((1, 20, 30), bool)}, r"mask has shape \(1, 20, 30\)"),
+        ({"mask": np.full((20, 30), 0.7)}, "probabilities"),
+        ({"mask": encode(IMAGE, "JPEG")}, "mask: .* lossy JPEG"),
+        ({"mask": "lost.png"}, "mask: cannot read 'lost.png'"),
+        ({"polygons": {2: [(1, 1), (9, 1), (9, 9)]}}, "a list of rings"),
+        ({"polygons": {2: [[(1, 1), (9, 9)]]}}, "three or more points"),
+        ({"polygons": {2: [[1, 1, 9, 1, 9, 9, 1]]}}, "three or more points"),
+        ({"polygons": {2: [[1, 1, 9, 1, 9, np.nan]]}}, "three or more points"),
+        ({"polygons": {2: [[1, 1, 9, 1, 9, 10**400]]}}, "three or more points"),
+        ({"polygons": {2: []}}, "a list of rings"),
+        ({"polygons": {2: [[31, 1, 39, 1, 39, 9]]}}, r"polygons\[2\] lies outside"),
+        ({"polygons": {2: [[0.1, 0.1, 0.9, 0.1, 0.5, 0.9]]}}, "not shares of the image"),
         ({"strokes": [(1, [(2, 3)])]}, "Stroke"),
         ({"strokes": [Stroke(1, [(5, 28)])]}, r"strokes\[0\].*outside"),
     ],
@@ -69,6 +90,19 @@ def test_a_bad_stroke_cannot_be_made(arguments, cause):
 def test_numpy_prompts_become_plain_values():
     assert Stroke(np.uint8(3), np.array([[1, 2]]), np.float32(5)) == Stroke(3, [(1.0, 2.0)], 5)
     assert build_request(IMAGE, box=np.array([1.5, 2, 8.2, 9])).prompts.box == (1, 2, 9, 9)
+    boxes = dict(enumerate(np.float32([[1.5, 2, 8.2, 9]]))) | {np.uint16(300): np.uint8(BOX)}
+    assert build_request(IMAGE, boxes=boxes).prompts.boxes == {0: (1, 2, 9, 9), 300: BOX}
+
+
+@pytest.mark.parametrize(
+    "prompts",
+    [{"boxes": {2: BOX, 3: BOX}}, {"mask": IMAGE[..., 0]}, {"polygons": {2: [[1, 1, 9, 1, 9, 9]]}}],
+)
+def test_a_papers_method_refuses_objects_by_name(prompts):
+    with pytest.raises(
+        InvalidParameterError, match=r"lellmann takes no mask.* use auto or learned"
+    ):
+        build_request(IMAGE, method="lellmann", **prompts)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +116,7 @@ def test_numpy_prompts_become_plain_values():
 )
 def test_too_many_strokes_are_refused(strokes, cause):
     with pytest.raises(LimitExceededError, match=cause):
-        build_request(IMAGE, strokes=strokes)
+        build_request(IMAGE, strokes=strokes, method="lellmann")
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")

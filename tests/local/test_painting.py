@@ -4,18 +4,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scribblecut import Stroke
+from scribblecut.core.board import Board
+from scribblecut.engine import marks as numbering
+from scribblecut.engine.draft import Draft
 from scribblecut.errors import InvalidPromptError, LimitExceededError
 from scribblecut.formats.requests import build_request
-from scribblecut.local.painting import rasterise, restore_ids
+from scribblecut.local.painting import paint
 
 HEIGHT, WIDTH = 30, 40
 BOX = (5, 6, 20, 25)
 
 
 def marks_of(scribbles=None, **prompts):
-    return rasterise(
-        build_request(np.zeros((HEIGHT, WIDTH)), scribbles, **prompts).prompts, WIDTH, HEIGHT
-    )
+    """What a paper's method is given."""
+    checked = build_request(np.zeros((HEIGHT, WIDTH)), scribbles, **prompts).prompts
+    draft = Draft(Board.blank(WIDTH, HEIGHT))
+    draft.take(paint(checked, checked.background, False, draft), afresh=True)
+    return numbering.marks_of(draft)
 
 
 def click(label, x=10, y=10):
@@ -95,4 +100,6 @@ def test_any_ids_survive_numbering(values):
     marked = scribbles != values[0]
     assert marks.pixels.flags.c_contiguous
     np.testing.assert_array_equal(marks.pixels > 0, marked)
-    np.testing.assert_array_equal(restore_ids(marks.pixels - 1, ids)[marked], scribbles[marked])
+    np.testing.assert_array_equal(
+        numbering.restore_ids(marks.pixels - 1, ids)[marked], scribbles[marked]
+    )

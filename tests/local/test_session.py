@@ -5,7 +5,6 @@ import pytest
 
 import scribblecut
 from scribblecut import Session, Stroke, sample
-from scribblecut.engine.evidence.auto import canvas
 from scribblecut.errors import InvalidPromptError
 
 GROUND = Stroke(1, [(10, 190), (10, 10), (390, 10), (390, 190), (10, 190)])
@@ -91,30 +90,19 @@ def test_undo_steps_back_and_the_same_edit_gives_the_same_answer_again(method):
 def test_an_edit_is_a_function_of_the_prompts_and_the_last_labels_alone():
     warm, cold = Session(sample.IMAGE), Session(sample.IMAGE)
     warm.add(sample.STROKES)
-    cold._steps = list(warm._steps)
+    cold._board = warm._board
     edit = [Stroke(4, [(392, 140), (378, 215)], 5)]
     np.testing.assert_array_equal(warm.add(strokes=edit).labels, cold.add(strokes=edit).labels)
-
-
-def test_an_edit_measures_only_its_own_label_again(monkeypatch):
-    session, calls = Session(IMAGE), []
-    session.add(strokes=[GROUND, LEFT])
-    measure = canvas.seed_costs
-    monkeypatch.setattr(canvas, "seed_costs", lambda *given: calls.append(1) or measure(*given))
-    monkeypatch.setattr(canvas, "prepare", None)
-    session.add(strokes=[MIDDLE])
-    assert len(calls) == 1
 
 
 def test_a_box_lasts_until_another_and_marks_outside_it_are_kept():
     session = Session(IMAGE)
     session.add(box=(30, 60, 110, 140), box_label=5)
     labels = session.add(strokes=[Stroke(5, [(200, 100)], 1)]).labels
-    assert (labels[WHICH == 1] == 5).all()
-    assert np.argwhere(labels[:, 110:] == 5).tolist() == [[100, 90]]
+    assert (labels[np.isin(WHICH, (1, 2))] == 5).all()
     labels = session.add(box=(290, 60, 370, 140), box_label=5).labels
     assert (labels[WHICH == 3] == 5).all()
-    assert (labels[WHICH == 1] == 1).all()
+    assert np.argwhere(labels[:, :290] == 5).tolist() == [[100, 200]]
 
 
 def test_background_may_be_marked_first():

@@ -28,6 +28,11 @@ def png_header(width, height):
     return b"\x89PNG\r\n\x1a\n" + png_chunk(b"IHDR", header) + png_chunk(b"IDAT", b"")
 
 
+def overlap(a, b):
+    """Intersection over union."""
+    return (a & b).sum() / (a | b).sum()
+
+
 def square_on_ground():
     """A 64 x 48 image of a red square on blue, and where the square is."""
     square = np.zeros((48, 64), bool)

@@ -11,11 +11,7 @@ import numpy as np
 import pytest
 
 from scribblecut import engine
-from scribblecut.core.methods.auto import AutoParameters
 from scribblecut.core.methods.potts import PrimalDualParameters
-from scribblecut.engine import solve
-from scribblecut.engine.evidence import auto
-from scribblecut.engine.evidence.auto import scene, weights
 from scribblecut.engine.kernels.backends import load_backend, resolve_device
 from scribblecut.engine.kernels.grid import Grid
 from scribblecut.engine.potts import primal_dual, segment
@@ -26,7 +22,7 @@ from scribblecut.engine.terms.seeds import place_seeds
 from scribblecut.errors import DeviceUnavailableError
 from tests.engine import reference
 from tests.engine.kernels.stepped_gpu import DeviceArray, SteppedGpu
-from tests.engine.scenes import problem_of, random_terms, stripes, until
+from tests.engine.scenes import problem_of, random_terms, solve, stripes, until
 
 RELAXATIONS = {"lellmann": LELLMANN, "chambolle": CHAMBOLLE}
 WITHOUT_GPU_KERNELS = tuple(
@@ -41,44 +37,34 @@ def gpu():
     return SteppedGpu()
 
 
+def on_each_back_end(gpu, *request, **parameters):
+    both = []
+    with pytest.MonkeyPatch.context() as patch:
+        for backend in (gpu.backend, load_backend("cpu")):
+            patch.setattr("scribblecut.engine.solve.load_backend", lambda _, chosen=backend: chosen)
+            both.append(solve(*request, **parameters))
+    return both
+
+
 @pytest.fixture(scope="module")
 def runs(gpu):
     """For each method, a whole job on each back end, with two pyramid levels and an odd size."""
     image, marks, _ = stripes(7, 19, 3)
-    parameters = replace(PARAMETERS, soft_labels=True, confidence=True)
+    parameters = {"max_iterations": 10, "soft_labels": True, "confidence": True}
     results = {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(primal_dual, "_COARSEST", 50)
         for method in RELAXATIONS:
-            gpu.downloads, both = 0, []
-            for backend in (gpu.backend, load_backend("cpu")):
-                patch.setattr(solve, "load_backend", lambda _, chosen=backend: chosen)
-                both.append(solve.solve(image, marks, method, "cpu", parameters))
+            gpu.downloads = 0
+            both = on_each_back_end(gpu, image, marks, method, **parameters)
             results[method] = (*both, gpu.downloads)
     return results
 
 
 @pytest.fixture(scope="module")
-def auto_runs(gpu, tmp_path_factory):
-    """The default method on each back end, on 8 x 8 cells and with eight channels a layer."""
-    narrow = {
-        network: {
-            name: (filters[:8, : None if name == "down0a" else 8], biases[:8])
-            for name, (filters, biases) in weights.read_layers(weights.FILE, network).items()
-        }
-        for network in ("image", "label")
-    }
+def auto_runs(gpu):
     image, marks, _ = stripes(20, 22, 2)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(weights, "FILE", tmp_path_factory.mktemp("weights") / "narrow.npz")
-        weights.write_weights(weights.FILE, narrow)
-        patch.setattr(scene, "CELLS", 64)
-        patch.setattr(auto.label_costs, "_ROUNDS", 2)
-        both = []
-        for backend in (gpu.backend, load_backend("cpu")):
-            patch.setattr(solve, "load_backend", lambda _, chosen=backend: chosen)
-            both.append(solve.solve(image, marks, "auto", "cpu", AutoParameters(confidence=True)))
-    return both
+    return on_each_back_end(gpu, image, marks, "auto", confidence=True)
 
 
 def test_a_stepped_job_of_the_default_method_matches_the_cpu(auto_runs):
