@@ -161,8 +161,8 @@ class SegmentRequest(_message.Message):
     labels_as_runs: _builtins.bool
     """Return the labels, and any confidence, with `run_lengths` where that is much smaller."""
     changes_only: _builtins.bool
-    """In a session's `start`: after the first answer, send only `changes`. Then an edit's time, and
-    what the service stores for it, do not grow with the image or with its other objects.
+    """In a session's `start`: answer with `changes`. Then an edit's time, its reply and what the
+    service stores for it do not grow with the image or with its other objects.
     """
     @_builtins.property
     def image(self) -> Global___Image:
@@ -229,7 +229,7 @@ class Exports(_message.Message):
 
     @_builtins.property
     def only_labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """If not empty, the files have only these objects. Not in a batch."""
+        """If not empty, the files have only those of these objects that exist. Not in a batch."""
 
     def __init__(
         self,
@@ -343,8 +343,9 @@ class SegmentResponse(_message.Message):
 
     @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Change]:
-        """With `changes_only`: apply these in order to `labels` and `objects` or, if `labels` is absent,
-        to those of the last answer. `label_ids` is then the objects' and the background.
+        """With `changes_only`: apply these in order to the labels and objects of the last answer. If
+        `labels` is set, as in the first answer and on `resume`, start from it instead, with no objects.
+        `label_ids` and `objects` are then empty: the ids are the objects' and the background.
         """
 
     def __init__(
@@ -418,11 +419,11 @@ class Change(_message.Message):
     REMOVED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def box(self) -> Global___Box:
-        """It may be empty."""
+        """Around the pixels that changed. All 0 if none did."""
 
     @_builtins.property
     def labels(self) -> Global___Raster:
-        """The new labels of `box`, as runs."""
+        """The new labels of all of `box`, as runs of UINT8 or UINT16."""
 
     @_builtins.property
     def objects(self) -> _containers.RepeatedCompositeFieldContainer[Global___ObjectSummary]:
@@ -616,7 +617,9 @@ class EditRequest(_message.Message):
 
     @_builtins.property
     def exports(self) -> Global___Exports:
-        """For `add` and `undo`: also return the labels as files."""
+        """For `add` and `undo`: the files to return, in the place of those that `start` asked for.
+        An edit that has this is answered alone.
+        """
 
     def __init__(
         self,

@@ -32,6 +32,7 @@ class StoredEdits(_message.Message):
     ADDITIONS_FIELD_NUMBER: _builtins.int
     SESSION_FIELD_NUMBER: _builtins.int
     session: _builtins.str
+    """Its id. Format 1 has none."""
     @_builtins.property
     def settings(self) -> _segmentation_pb2.SegmentRequest:
         """The session's image handle, method, device, parameters and background, and this edit's exports."""
@@ -70,7 +71,7 @@ class StoredStep(_message.Message):
     UNDO_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """That of the attempt that made it. Format 1 has none."""
+    """The token of the attempt that made it, by which a worker knows it again. Format 1 has none."""
     @_builtins.property
     def additions(self) -> _containers.RepeatedCompositeFieldContainer[_segmentation_pb2.Prompts]:
         """What this step added. An undo of the last solves the others again."""

@@ -9,8 +9,8 @@ from scribblecut.wire.requests import (
     encode_request,
     read_choices,
     read_detail,
-    write_detail,
     write_choices,
+    write_detail,
 )
 from scribblecut.wire.results import decode_result, encode_result, follow_changes
 

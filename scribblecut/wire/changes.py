@@ -18,6 +18,11 @@ def read_box(message: pb.Box) -> Box:
     return message.x0, message.y0, message.x1, message.y1
 
 
+def write_patch(box: pb.Box, raster: pb.Raster, patch: Patch) -> None:
+    write_box(box, patch.box)
+    write_run_lengths(raster, patch.runs, *shape_of(patch.box)[::-1])
+
+
 def write_objects(messages: Any, objects: Mapping[int, ObjectSummary]) -> None:
     for label, found in sorted(objects.items()):
         message = messages.add(label=label, area_pixels=found.area, certainty=found.certainty)
@@ -38,8 +43,7 @@ def read_objects(messages: Iterable[pb.ObjectSummary]) -> dict[int, ObjectSummar
 def write_change(
     message: pb.Change, labels: Patch, objects: Mapping[int, ObjectSummary | None]
 ) -> None:
-    write_box(message.box, labels.box)
-    write_run_lengths(message.labels, labels.runs, *shape_of(labels.box)[::-1])
+    write_patch(message.box, message.labels, labels)
     write_objects(message.objects, {label: found for label, found in objects.items() if found})
     message.removed.extend(sorted(label for label, found in objects.items() if not found))
 

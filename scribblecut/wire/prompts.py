@@ -80,6 +80,8 @@ def _check_counts(message: pb.Prompts) -> None:
     check_object_count(max(len(message.boxes), len(message.polygons), len(message.remove)))
     rings = sum(len(entry.rings) for entry in message.polygons)
     check_total("polygon rings", rings, limits.MAX_POLYGON_RINGS, "mask")
+    corners = sum(len(ring.coordinates) for entry in message.polygons for ring in entry.rings) // 2
+    check_total("polygon points", corners, limits.MAX_POLYGON_POINTS, "mask")
 
 
 def _read_stroke(stroke: pb.Stroke) -> Stroke:

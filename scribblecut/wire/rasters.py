@@ -28,6 +28,12 @@ def write_run_lengths(raster: pb.Raster, runs: RunLengths, width: int, height: i
     _write_samples(raster, runs[0])
 
 
+def write_plain(raster: pb.Raster, value: int, width: int, height: int) -> None:
+    """One value everywhere."""
+    runs = np.array([value], np.min_scalar_type(value)), np.array([width * height])
+    write_run_lengths(raster, runs, width, height)
+
+
 def write_raster(raster: pb.Raster, array: NDArray[Any], *, as_runs: bool = False) -> None:
     """Runs are used only if asked for, and only where they are the shorter form."""
     height, width, channels = np.atleast_3d(array).shape

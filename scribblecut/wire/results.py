@@ -1,24 +1,29 @@
 """Results as messages."""
 
 from dataclasses import replace
-from typing import Final, cast
+from typing import Any, Final, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scribblecut import errors
 from scribblecut.core.board import Board, answer_on, with_changes
+from scribblecut.core.objects import ObjectSummary, measure
 from scribblecut.core.result import Result, StopReason, changed
+from scribblecut.core.sheet import Sheet
 from scribblecut.errors import ScribblecutError
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.wire.changes import read_change, read_objects, write_objects
 from scribblecut.wire.enums import enum_name, enum_word
-from scribblecut.wire.rasters import read_raster, write_raster
+from scribblecut.wire.rasters import read_raster, read_run_lengths, write_raster
 
 _SOFT_FIELDS: Final = ("soft_labels", "confidence")
 _MAX_SOFT_BYTES = 256 * 2**20
 
 
-def encode_result(result: Result, *, as_runs: bool = False, whole: bool = True) -> pb.SegmentResponse:
+def encode_result(
+    result: Result, *, as_runs: bool = False, whole: bool = True
+) -> pb.SegmentResponse:
     """Unless it is `whole`, it leaves out the labels and objects, whose changes are to follow."""
     message = pb.SegmentResponse(
         background=result.background,
@@ -51,17 +56,35 @@ def encode_result(result: Result, *, as_runs: bool = False, whole: bool = True) 
 def decode_result(message: pb.SegmentResponse) -> Result:
     # Copied so that the caller may write to it, as to labels made in process.
     labels = read_raster(message.labels, "labels", ScribblecutError).copy()
-    objects, ids = read_objects(message.objects), tuple(message.label_ids)
+    objects, ids = _objects_in(message, labels), tuple(message.label_ids)
     return changed(_diagnostics_in(message), labels=labels, label_ids=ids, objects=objects)
 
 
+def _objects_in(message: pb.SegmentResponse, labels: NDArray[Any]) -> dict[int, ObjectSummary]:
+    """A result that was stored in format 1 has `label_ids` but no objects, so they are measured."""
+    background = message.background if message.HasField("background") else None
+    if message.objects or not (ids := [id_ for id_ in message.label_ids if id_ != background]):
+        return read_objects(message.objects)
+    found = measure(labels)
+    return {id_: found.get(id_, ObjectSummary()) for id_ in ids}
+
+
+def read_board(message: pb.SegmentResponse) -> Board:
+    """An answer's `labels` and `objects`, before any of its changes. It has no marks."""
+    raster = message.labels
+    board = Board.blank(raster.width, raster.height)
+    if len(raster.run_lengths) == 1 and not message.label_ids:  # It is only the background.
+        ground = int(read_run_lengths(raster)[0][0])
+        return replace(board, labels=Sheet.filled(raster.width, raster.height, ground))
+    labels = read_raster(raster, "labels", ScribblecutError)
+    sheet = board.labels.written(board.labels.box, labels)
+    return replace(board, labels=sheet, objects=_objects_in(message, labels))
+
+
 def follow_changes(message: pb.SegmentResponse, last: Board | None) -> tuple[Board, Result]:
-    """A session's answer. The board, which has no marks, is what the next one's changes apply to."""
+    """A session's answer, and the board that the next one's changes apply to."""
     if last is None or message.HasField("labels"):
-        labels = read_raster(message.labels, "labels", ScribblecutError)
-        last = Board.blank(*labels.shape[::-1])
-        sheet = last.labels.written(last.labels.box, labels)
-        last = replace(last, labels=sheet, objects=read_objects(message.objects))
+        last = read_board(message)
     sheet, objects = last.labels, last.objects
     for patch, changes in map(read_change, message.changes):
         sheet, objects = sheet.written(patch.box, patch.values), with_changes(objects, changes)

@@ -1,47 +1,59 @@
 """A session's steps as they are stored.
 
-A step holds the whole board or, in a session with `changes_only`, what changed since the step
-below. Format 1 had only whole boards, with no objects or notes.
+A step's answer is what its caller was sent: whole labels or, with `changes_only`, a change. The
+first such change applies to labels that are all background, and each later one to the step below.
+Format 1 had only whole labels, with no objects or notes.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from scribblecut.core.board import Board, Delta, Notes, Patch
 from scribblecut.core.boxes import overlap
-from scribblecut.core.objects import measure
+from scribblecut.core.sheet import Sheet
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.stored_pb2 import StoredStep
-from scribblecut.wire.changes import read_box, read_change, read_objects, write_box, write_change
+from scribblecut.wire.changes import read_box, read_change, write_box, write_change, write_patch
 from scribblecut.wire.enums import enum_word
-from scribblecut.wire.rasters import read_run_lengths, write_run_lengths
+from scribblecut.wire.rasters import read_run_lengths, write_plain
+from scribblecut.wire.results import read_board
+
+_STORED = ("labels", "label_ids", "diagnostics", "background", "objects", "changes")
+_NO_CHANGE = pb.Change(labels=pb.Raster(sample_type=pb.SAMPLE_TYPE_UINT8))
 
 
-def is_whole(step: StoredStep) -> bool:
+def stands_alone(step: StoredStep) -> bool:
+    """Whether its board can be read without the steps below."""
     return step.answer.HasField("labels")
 
 
-def write_step(
+def write_whole_step(step: StoredStep, board: Board, response: pb.SegmentResponse) -> None:
+    """Store a board whose labels and objects the response has."""
+    box = Sheet.filled(board.marks.width, board.marks.height).differences(board.marks)
+    _write(step, response, Patch.of((board.marks.read(box) != 0).view("u1"), box), board.notes)
+
+
+def write_changed_step(
     step: StoredStep, before: Board | None, board: Board, response: pb.SegmentResponse
 ) -> None:
-    """Store a board: whole or, given the one `before`, as changes, which the response gets too."""
-    notes: Mapping[int, Notes | None] = board.notes
+    """Store what changed, and put it in the response too."""
     if before is None:
-        box = board.marks.box
-        marked = Patch.of((board.marks.read() != 0).view(np.uint8), box)
-    else:
-        delta = Delta.between(before, board)
-        marked, notes = delta.marked, delta.notes
-        write_change(response.changes.add(), delta.labels, delta.objects)
-        back = Patch.of(before.labels.read(delta.labels.box), delta.labels.box)
-        write_change(step.undo, back, {label: before.objects.get(label) for label in delta.objects})
-    kept = ("labels", "label_ids", "diagnostics", "background", "objects", "changes")
-    fields = {field.name: value for field, value in response.ListFields() if field.name in kept}
-    step.answer.CopyFrom(pb.SegmentResponse(**fields))
-    write_box(step.marked_box, marked.box)
-    write_run_lengths(step.marked, marked.runs, *np.subtract(marked.box[2:], marked.box[:2]).tolist())
+        size, ground = (board.labels.width, board.labels.height), board.background or 0
+        before = replace(Board.blank(*size), labels=Sheet.filled(*size, ground))
+        write_plain(response.labels, ground, *size)
+    delta = Delta.between(before, board)
+    write_change(response.changes.add(), delta.labels, delta.objects)
+    back = Patch.of(before.labels.read(delta.labels.box), delta.labels.box)
+    write_change(step.undo, back, {label: before.objects.get(label) for label in delta.objects})
+    _write(step, response, delta.marked, delta.notes)
+
+
+def _write(
+    step: StoredStep, response: pb.SegmentResponse, marked: Patch, notes: Mapping[int, Notes | None]
+) -> None:
+    stored = {field.name: value for field, value in response.ListFields() if field.name in _STORED}
+    step.answer.CopyFrom(pb.SegmentResponse(**stored))
+    write_patch(step.marked_box, step.marked, marked)
     for label, own in notes.items():
         entry = step.notes.add(label=label, gone=own is None, redraws=own.redraws if own else 0)
         if own and own.box:
@@ -49,27 +61,20 @@ def write_step(
 
 
 def read_step(step: StoredStep, below: Board | None) -> Board:
-    """The board after a step. One that is not whole needs the board of the step below."""
+    """The board after a step. Unless the step stands alone, it needs the board below."""
     answer = step.answer
-    notes = {
-        entry.label: None
-        if entry.gone
-        else Notes(read_box(entry.box) if entry.HasField("box") else None, entry.redraws)
-        for entry in step.notes
-    }
+    if below is None or stands_alone(step):
+        below = read_board(answer)
+    labels, objects = read_change(answer.changes[0] if answer.changes else _NO_CHANGE)
+    notes: dict[int, Notes | None] = {}
+    for entry in step.notes:
+        box = read_box(entry.box) if entry.HasField("box") else None
+        notes[entry.label] = None if entry.gone else Notes(box, entry.redraws)
+    if step.roles.HasField("box"):  # format 1
+        notes[step.roles.box_label] = Notes(overlap(read_box(step.roles.box), below.labels.box))
     values, lengths = read_run_lengths(step.marked)
-    marked = Patch(read_box(step.marked_box), (values != 0, lengths))
+    marked_box = read_box(step.marked_box) if step.HasField("marked_box") else below.labels.box
+    marked = Patch(marked_box, (values != 0, lengths))
     background = answer.background if answer.HasField("background") else None
     method = enum_word(answer.diagnostics, "method")
-    if below and not is_whole(step):
-        labels, objects = read_change(answer.changes[0])
-        return Delta(labels, marked, background, objects, notes, method).applied(below)
-
-    blank = Board.blank(answer.labels.width, answer.labels.height)
-    labels = Patch(blank.labels.box, read_run_lengths(answer.labels))
-    objects = dict(read_objects(answer.objects))
-    if not step.name:  # format 1
-        objects = {id_: found for id_, found in measure(labels.values).items() if id_ != background}
-        if step.roles.HasField("box"):
-            notes[step.roles.box_label] = Notes(overlap(read_box(step.roles.box), labels.box))
-    return Delta(labels, replace(marked, box=labels.box), background, objects, notes, method).applied(blank)
+    return Delta(labels, marked, background, objects, notes, method).applied(below)

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from importlib.resources import files
 
 import numpy as np
@@ -27,6 +28,10 @@ CALLS = {
     "grey floats": ((IMAGE[..., 0] / 255, 255 - SCRIBBLES), {"unmarked": 255}),
     "box": ((Image.fromarray(IMAGE),), {"box": (30, 4, 60, 44), "box_label": 9, "background": 0}),
     "click": ((IMAGE,), {"strokes": [Stroke(4, [(50.5, 20.25)], 5)], "device": "cpu"}),
+    "boxes": ((IMAGE,), {"boxes": {2: (30, 4, 60, 30), 300: (40, 20, 64, 48)}}),
+    "mask": ((IMAGE,), {"mask": np.tile(np.arange(64) // 35 * 9, (48, 1)), "background": 0}),
+    "mask file": ((SAMPLE / "coffee.jpg",), {"mask": SAMPLE / "strokes.png", "keep": True}),
+    "polygons": ((IMAGE,), {"polygons": {5: [[(30, 2), (62.5, 2), (62, 46), (34, 46)]]}}),
     "soft": ((IMAGE, SCRIBBLES), {"method": "chambolle", "soft_labels": True, "confidence": True}),
     "constant": ((IMAGE, SCRIBBLES), {"method": "lellmann", "space_varying": False}),
     "cuts": ((IMAGE, SCRIBBLES), {"method": "alpha-expansion", "connectivity": 4}),
@@ -38,7 +43,7 @@ CALLS = {
 def test_the_service_gives_the_result_of_a_call_in_process(client, arguments, options):
     remote = client.segment(*arguments, **options)
     local = scribblecut.segment(*arguments, **options | {"device": "cpu"})
-    np.testing.assert_equal(vars(remote) | {"timings": None}, vars(local) | {"timings": None})
+    np.testing.assert_equal(asdict(remote) | {"timings": None}, asdict(local) | {"timings": None})
     assert remote.labels.dtype == local.labels.dtype
     assert list(remote.timings) == ["queue", *local.timings]
 
@@ -145,7 +150,7 @@ def test_the_asyncio_client_makes_the_same_calls_and_a_cancelled_task_stops_its_
         return [result.label_ids for result in results]
 
     ids = asyncio.run(use(scribblecut.AsyncClient(stack.grpc_address, timeout=20)))
-    assert ids == [(3, 7), (3, 7), tuple(range(1, 9)), tuple(range(1, 8))]
+    assert ids == [(3, 7), (3, 7), tuple(range(9)), tuple(range(8))]
 
 
 def test_nothing_listening_is_an_error_that_names_the_address():

@@ -2,7 +2,7 @@
 
 import pytest
 from scribblecut_gateway.state import jobs
-from scribblecut_gateway.state.sessions import HeldSession
+from scribblecut_gateway.state.sessions import HeldSession, Work
 from scribblecut_worker.attempts import Attempts
 from scribblecut_worker.work import BY_KIND
 
@@ -16,7 +16,8 @@ from tests.support.ledger_rig import LedgerRig
 def queue_edit(rig):
     start = pb.EditRequest(start={"image": {"handle": rig.upload().name}})
     session, _ = rig.run(HeldSession.open(rig.ledger, start))
-    rig.run(session.submit("edit", Change(0, [pb.Prompts()], 1), jobs.Plan("cpu", 0)))
+    work = Work(Change(0, [pb.Prompts()], 1), pb.Exports(), [])
+    rig.run(session.submit("edit", work, jobs.Plan("cpu", 0)))
 
 
 def queue_item(rig):

@@ -268,8 +268,8 @@ def test_a_redis_that_evicts_is_refused_at_the_start_and_later(rig, redis, polic
         rig.submit()
 
 
-def test_a_job_in_another_format_is_neither_run_nor_read(rig, worker):
-    rig.redis.hset(f"scribblecut:job:{(job := rig.submit())}", "format", 2)
+def test_a_job_in_a_later_format_is_neither_run_nor_read(rig, worker):
+    rig.redis.hset(f"scribblecut:job:{(job := rig.submit())}", "format", 3)
     assert worker.claim(job) is None
-    with pytest.raises(errors.JobFailedError, match="format 1"):
+    with pytest.raises(errors.JobFailedError, match="format is above 2"):
         rig.job(job)

@@ -86,6 +86,7 @@ def test_a_finished_job_has_its_result_and_its_idempotency_key(old):
     result = old.client.wait(old.finished)
     np.testing.assert_array_equal(result.labels, old.labels["finished"], strict=True)
     assert (result.label_ids, result.background, result.method) == ((1, 2), 1, "auto")
+    assert {id_: found.area for id_, found in result.objects.items()} == {2: 900}
     image = old.client.upload(old.image)  # The very bytes: each Pillow compresses its own way.
     assert old.client.submit(image, box=RED_BOX, idempotency_key="task-17") == old.finished
 

@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
+from scribblecut import ScribblecutError, Stroke
+
 ENDLESS = {
     "method": "lellmann",
     "smoothness": 20,
@@ -53,3 +55,44 @@ def metric(url, name, **labels):
     ]
     assert values, f"no series of {name} has {labels}"
     return sum(values)
+
+
+def squares(columns=4, rows=3, pitch=48):
+    """Light squares on a dark ground, their ids from 2 on a background of 1, and a box for each."""
+    truth, boxes = np.ones((rows * pitch, columns * pitch), np.uint16), {}
+    for label, (row, column) in enumerate(np.ndindex(rows, columns), 2):
+        x, y = column * pitch + 12, row * pitch + 12
+        truth[y : y + 24, x : x + 24], boxes[label] = label, (x - 2, y - 2, x + 26, y + 26)
+    return np.uint8([(30, 40, 90), (240, 200, 60)])[(truth > 1).view(np.uint8)], truth, boxes
+
+
+def random_edits(rng, count):
+    """Every kind of edit of `squares()`, some of them bad: a session's method, and its keywords."""
+    _, truth, boxes = squares()
+    for _ in range(count):
+        label, other = rng.choice([2, 3, 4, 300]), rng.choice([2, 3, 4, 7])
+        x0, y0, x1, y1 = box = boxes[other]
+        point, keep = (rng.randrange(x0, x1), rng.randrange(y0, y1)), rng.random() < 0.5
+        additions = (
+            {"strokes": [Stroke(label, [point], 3)]},
+            {"strokes": [Stroke(1, [point], 3)]},
+            {"boxes": {label: box}},
+            {"boxes": {label: box, 9: boxes[9]}},
+            {"polygons": {label: [[(x0, y0), (x1, y0), (x1, y1), (x0, y1)]]}, "keep": keep},
+            {"mask": np.where(np.roll(truth, 2) == other, label, 1), "keep": keep},
+        )
+        others = ("remove", {"label": label}), ("undo", {}), ("undo", {})
+        yield rng.choice([*(("add", prompts) for prompts in additions), *others])
+
+
+def shown(result):
+    """What two sessions must agree on."""
+    names = ("labels", "label_ids", "background", "objects", "certainty", "method")
+    return result and (result.labels.dtype.name, *(getattr(result, name) for name in names))
+
+
+def outcome(call, **arguments):
+    try:
+        return shown(call(**arguments))
+    except ScribblecutError as error:
+        return repr(error)

@@ -6,12 +6,15 @@ import pytest
 from google.protobuf.descriptor import FieldDescriptor
 
 from scribblecut import errors, wire
+from scribblecut.core.board import Notes
 from scribblecut.core.methods import DEVICES, METHODS
-from scribblecut.core.prompts import PROMPT_NAMES
+from scribblecut.core.objects import ObjectSummary
+from scribblecut.core.prompts import Prompts
 from scribblecut.core.result import Result, StopReason
 from scribblecut.core.shapes import Stroke
 from scribblecut.formats.requests import build_request
 from scribblecut.v1 import segmentation_pb2 as pb
+from scribblecut.v1.stored_pb2 import StoredNotes
 from scribblecut.wire import statuses
 from tests.support.service import two_halves
 
@@ -48,7 +51,12 @@ def test_the_contract_has_exactly_pythons_choices(field, enum, words):
 
 
 def test_the_contract_has_exactly_the_fields_of_prompts():
-    assert set(pb.Prompts.DESCRIPTOR.fields_by_name) == PROMPT_NAMES
+    assert set(pb.Prompts.DESCRIPTOR.fields_by_name) == {spec.name for spec in fields(Prompts)}
+
+
+def test_a_step_stores_all_of_an_objects_notes():
+    stored = set(StoredNotes.DESCRIPTOR.fields_by_name) - {"label", "gone"}
+    assert stored == {spec.name for spec in fields(Notes)}
 
 
 def test_every_error_of_a_call_has_a_code_and_a_reason_of_its_own():
@@ -79,6 +87,16 @@ def test_a_request_crosses_unchanged(dtype, channels):
     assert received.image.dtype == sent.image.dtype
 
 
+def test_objects_prompts_cross_unchanged():
+    image, mask = two_halves()
+    outlines = {4: [[(1, 1), (9.5, 1), (9, 9)], [(20, 2), (30, 2), (30, 9), (20, 9)]]}
+    boxes = {5: (1, 2, 5, 6), 700: (-3, 2, 9, 9)}
+    sent = build_request(image, boxes=boxes, mask=mask, polygons=outlines, keep=True)
+    sent = replace(sent, prompts=replace(sent.prompts, remove=(8, 9)))
+    received = wire.decode_request(across(wire.encode_request(sent)))
+    np.testing.assert_equal(asdict(received), asdict(sent))
+
+
 def test_what_a_message_leaves_out_takes_pythons_defaults():
     image, scribbles = two_halves()
     expected = build_request(image, scribbles)
@@ -92,6 +110,8 @@ def test_a_result_crosses_unchanged(gap):
     labels = np.array([[0], [65535]], np.uint16)
     timings = {"solve": 0.2, "costs": 0.1}
     sent = Result(labels, (0, 65535), "lellmann", "gpu", -1.5, gap, 7, "iteration-limit", timings)
+    objects = {0: ObjectSummary((0, 0, 1, 1), 1, gap), 65535: ObjectSummary((0, 1, 1, 2), 1)}
+    sent = replace(sent, objects=objects, certainty=gap)
     received = wire.decode_result(across(wire.encode_result(sent)))
     np.testing.assert_equal(vars(received), vars(sent))
     assert list(received.timings) == list(timings)

@@ -10,6 +10,7 @@ from scribblecut.v1 import segmentation_pb2 as pb
 from tests.support.ledger_rig import LedgerRig
 
 FAULTS = [(KeyError("secret"), "whose log"), (MemoryError("secret"), "memory")]
+CAPACITY = 2**15  # bytes: the pixels of fewer than four images
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def solve_by(monkeypatch, action):
     def run(*_):
         raise action() if callable(action) else action
 
-    monkeypatch.setattr(work, "solve_request", run)
+    monkeypatch.setattr(work, "apply_edit", run)
     monkeypatch.setattr(work, "new_solver", lambda _: object())
 
 
@@ -66,11 +67,11 @@ def test_a_solve_is_left_once_its_job_is_cancelled(rig, monkeypatch):
 
 
 def test_prepared_images_are_kept_within_their_bytes(rig, monkeypatch):
-    runner, images = Runner(rig.worker(), 8 * 2**20), [rig.upload() for _ in range(5)]
+    runner, images = Runner(rig.worker(), CAPACITY), [rig.upload() for _ in range(5)]
     for image in images:
         runner.run(rig.submit(image))
     assert 0 < len(runner.prepared) < 5
-    assert 2 * 2**20 < runner.prepared.currsize <= 8 * 2**20
+    assert CAPACITY / 4 < runner.prepared.currsize <= CAPACITY
     monkeypatch.setattr(work, "new_solver", None)
     runner.run(job := rig.submit(images[-1]))
     assert rig.job(job).state == pb.JOB_STATE_SUCCEEDED

@@ -97,9 +97,10 @@ class Attempts:
         return stored
 
     def read_steps(self, claim: Claim, count: int) -> list[bytes] | None:
-        """For an edit: up to `count` steps that end with its `step`, or with 0 all of them."""
-        hold = {"id": claim.job_id, "token": claim.token, "count": count}
-        steps: list[bytes] | None = _patiently(lambda: self._run("steps_of_edit", {}, None, **hold))[-1]
+        """For an edit: up to `count` steps that end with its `step`. None if the job is lost."""
+        steps: list[bytes] | None = _patiently(
+            lambda: self._run("steps_of_edit", {}, id=claim.job_id, token=claim.token, count=count)
+        )[-1]
         return steps
 
     def has_lost(self, claim: Claim) -> bool:

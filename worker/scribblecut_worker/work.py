@@ -22,7 +22,7 @@ from scribblecut.local.segment import new_solver
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.batches_pb2 import BatchItem, BatchSettings
 from scribblecut.v1.stored_pb2 import StoredEdits, StoredStep
-from scribblecut.wire.steps import write_step
+from scribblecut.wire.steps import write_changed_step, write_whole_step
 from scribblecut_worker.attempts import Attempts, Claim
 from scribblecut_worker.boards import Boards
 from scribblecut_worker.exports import files_of
@@ -100,14 +100,17 @@ def _edit(work: Work) -> Outcome:
     additions = [wire.read_prompts(addition) for addition in edits.additions]
     before = work.boards.after(edits.session, claim.step, work.read_steps) if claim.step else None
     with work.solver_for(settings) as solver:
-        if not additions:
+        if not additions:  # It is an undo that asks for files.
             files = files_of(before, solver.image, edits.settings.exports) if before else []
             return pb.SegmentResponse(files=files).SerializeToString(), None
         board, result = apply_edit(solver, settings, before, additions, work.start)
-    base = before if edits.settings.changes_only else None
-    response = work.encode(result, edits.settings.labels_as_runs, whole=base is None)
-    step = StoredStep(additions=edits.additions, name=f"{claim.job_id} {claim.token}")
-    write_step(step, base, board, response)
+    whole = not edits.settings.changes_only
+    response = work.encode(result, edits.settings.labels_as_runs, whole)
+    step = StoredStep(additions=edits.additions, name=claim.token)
+    if whole:
+        write_whole_step(step, board, response)
+    else:
+        write_changed_step(step, before, board, response)
     work.boards.keep(edits.session, step.name, board)
     response.files.extend(files_of(board, solver.image, edits.settings.exports))
     return response.SerializeToString(), step.SerializeToString()

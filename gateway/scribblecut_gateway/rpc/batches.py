@@ -16,9 +16,8 @@ from scribblecut.jobs.routing import choose_route
 from scribblecut.v1 import batches_pb2 as pb
 from scribblecut.v1.batches_pb2_grpc import BatchServiceServicer
 from scribblecut.wire.statuses import encode_error
-from scribblecut_gateway.state.jobs import check_exports
 from scribblecut_gateway.rpc.servicer import Context, Servicer
-from scribblecut_gateway.state.jobs import id_for_key
+from scribblecut_gateway.state.jobs import check_exports, id_for_key
 
 SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["BatchService"].full_name
 
@@ -58,11 +57,13 @@ class BatchService(Servicer, BatchServiceServicer):
             stored = settings.SerializeToString(deterministic=True)
             method, device, parameters = wire.read_choices(settings)
             check_method(method, device, parameters)
-            check_exports(settings.exports)
-            if not settings.exports.formats:
+            check_exports(exports := settings.exports)
+            if not exports.formats:
                 raise InvalidParameterError("settings.exports has no format; give one, such as png")
-            if settings.exports.label_names or settings.exports.image_name:
-                raise InvalidParameterError("a batch takes no label_names or image_name")
+            if exports.label_names or exports.image_name or exports.only_labels:
+                raise InvalidParameterError(
+                    "a batch takes no label_names, image_name or only_labels"
+                )
             if check_text("output_url", settings.output_url):
                 Roots(self._store.settings.storage_roots).check(settings.output_url)
             (described,) = await ledger.admit(

@@ -9,14 +9,19 @@ from itertools import takewhile
 from time import perf_counter
 
 from scribblecut import errors, wire
-from scribblecut.core.history import Change, History, Undo
+from scribblecut.core.history import History, Undo
 from scribblecut.errors import ScribblecutError
 from scribblecut.formats.requests import check_request, check_settings
 from scribblecut.v1 import segmentation_pb2 as pb
-from scribblecut.v1.stored_pb2 import StoredStep
 from scribblecut.wire.statuses import encode_error
-from scribblecut_gateway.state.jobs import QUICK_BYTES, check_exports, has_map, in_background, plan_for
-from scribblecut_gateway.state.sessions import HeldSession
+from scribblecut_gateway.state.jobs import (
+    QUICK_BYTES,
+    check_exports,
+    has_map,
+    in_background,
+    plan_for,
+)
+from scribblecut_gateway.state.sessions import HeldSession, Work
 
 Send = Callable[[pb.EditResponse, list[float]], Awaitable[None]]  # and how long each edit took
 
@@ -41,6 +46,14 @@ class _Arrival:
         return self.error is None and self.exports is None and not self.alone
 
 
+def _since_last_reply(answer: pb.SegmentResponse, work: Work) -> pb.SegmentResponse:
+    """Put what takes back the undone steps before an answer's own changes."""
+    if not answer.HasField("labels"):
+        for way_back in reversed(work.ways_back):
+            answer.changes.insert(0, way_back)
+    return answer
+
+
 class EditStream:
     def __init__(self, session: HeldSession, last_edit: int, send: Send) -> None:
         self._session, self._send = session, send
@@ -50,7 +63,6 @@ class EditStream:
         self._arrivals: dict[int, _Arrival] = {}  # by the numbers of the history's waiting edits
         self._arrived, self._room = asyncio.Event(), asyncio.Event()
         self._ending = False
-        self._top_steps: list[StoredStep] = []  # those that the waiting undos may take back
 
     async def run(self, requests: AsyncIterator[pb.EditRequest], stopping: asyncio.Event) -> None:
         """Answer edits until the caller has no more, or the gateway stops and none is left."""
@@ -92,7 +104,9 @@ class EditStream:
                     "after the first message, send `add`, `undo` or `end`"
                 )
             exports = edit.exports if edit.HasField("exports") else None
-            arrival = _Arrival(perf_counter(), edit.ByteSize(), await self._find_error(edit), exports)
+            arrival = _Arrival(
+                perf_counter(), edit.ByteSize(), await self._find_error(edit), exports
+            )
             number = self._history.record(edit.add if edit.HasField("add") else Undo(), edit.number)
             self._arrivals[number] = arrival
             self._arrived.set()
@@ -153,61 +167,43 @@ class EditStream:
             [perf_counter() - arrival.time for arrival in answered],
         )
 
-    async def _change(self, last_edit: int) -> Change[pb.Prompts]:
+    async def _work_for(self, last_edit: int) -> Work:
         steps = await self._session.read_top_steps(self._history.count_undos(last_edit))
-        self._top_steps = steps
-        return self._history.change(last_edit, (step.additions for step in steps))
-
-    def _exports(self, numbers: list[int]) -> pb.Exports:
-        return self._arrivals[numbers[-1]].exports or self._session.settings.exports
+        change = self._history.change(last_edit, (step.additions for step in steps))
+        own = self._arrivals[last_edit].exports
+        exports = self._session.settings.exports if own is None else own
+        return Work(change, exports, [step.undo for step in steps[: change.undone]])
 
     async def _apply(self, numbers: list[int]) -> pb.SegmentResponse | None:
         """`numbers` grows by the edits that come while their job still waits for a worker."""
-        change = await self._change(numbers[-1])
-        while change.additions:
+        work = await self._work_for(numbers[-1])
+        while work.change.additions:
             try:
-                answer, change = await self._solve(change, numbers)
-                return self._since_last_reply(answer, change)
+                return _since_last_reply(*await self._solve(work, numbers))
             except _REFUSALS:
                 if len(numbers) > 1 or not self._history.count_undos(numbers[0]):
                     raise
                 # What the undo left was valid only together with what it took, so it goes too.
-                change.additions.pop()
-        files = []
-        if self._exports(numbers).formats:  # Only a worker writes files.
-            files = list((await self._solve(change, numbers))[0].files)
-            stored = await self._session.read_answer()
-        else:
-            stored = await self._session.undo(change)
-        if stored is None:
+                work.change.additions.pop()
+        # Only a worker writes files.
+        files = (await self._solve(work, numbers))[0].files if work.exports.formats else ()
+        if (stored := await self._session.undo(work.change)) is None:
             return None
-        del stored.changes[:]
         stored.files.extend(files)
-        return self._since_last_reply(stored, change)
+        return _since_last_reply(stored, work)
 
-    def _since_last_reply(
-        self, answer: pb.SegmentResponse, change: Change[pb.Prompts]
-    ) -> pb.SegmentResponse:
-        """Put what takes back the undone steps before an answer's own changes."""
-        if not answer.HasField("labels"):
-            for step in reversed(self._top_steps[: change.undone]):
-                answer.changes.insert(0, step.undo)
-        return answer
-
-    async def _solve(
-        self, change: Change[pb.Prompts], numbers: list[int]
-    ) -> tuple[pb.SegmentResponse, Change[pb.Prompts]]:
-        """The answer, and the change that the job came to make."""
+    async def _solve(self, work: Work, numbers: list[int]) -> tuple[pb.SegmentResponse, Work]:
+        """The answer, and the work that the job came to do."""
         session, ledger, job_id = self._session, self._session.ledger, secrets.token_hex(16)
         with ledger.watching(job_id) as notices:
             result = None
             try:
-                await session.submit(job_id, change, self._exports(numbers), self._plan)
+                await session.submit(job_id, work, self._plan)
                 result = asyncio.create_task(ledger.result_of(job_id, notices))
                 result.add_done_callback(lambda _: self._arrived.set())
-                if change.additions:
-                    change = await self._merge_later_edits(job_id, change, numbers, result)
-                return await result, change
+                if work.change.additions:
+                    work = await self._merge_later_edits(job_id, work, numbers, result)
+                return await result, work
             except asyncio.CancelledError:
                 in_background(ledger, "cancel", id=job_id)
                 raise
@@ -216,25 +212,20 @@ class EditStream:
                     result.cancel()
 
     async def _merge_later_edits(
-        self,
-        job_id: str,
-        change: Change[pb.Prompts],
-        numbers: list[int],
-        result: asyncio.Task[pb.SegmentResponse],
-    ) -> Change[pb.Prompts]:
-        steps = self._top_steps
+        self, job_id: str, work: Work, numbers: list[int], result: asyncio.Task[pb.SegmentResponse]
+    ) -> Work:
         while not result.done():
             if len(more := self._mergeable()) == len(numbers):
                 self._arrived.clear()
                 await self._arrived.wait()
                 continue
-            wider, amended = await self._change(more[-1]), False
-            with contextlib.suppress(errors.LimitExceededError):
-                amended = bool(wider.additions) and await self._session.amend(
-                    job_id, wider, self._exports(more), self._plan
-                )
-            if not amended:
+            wider = await self._work_for(more[-1])
+            try:
+                if not (
+                    wider.change.additions and await self._session.amend(job_id, wider, self._plan)
+                ):
+                    break
+            except errors.LimitExceededError:
                 break
-            numbers[:], change, steps = more, wider, self._top_steps
-        self._top_steps = steps  # Any that were read after the job had started may be too new.
-        return change
+            numbers[:], work = more, wider
+        return work

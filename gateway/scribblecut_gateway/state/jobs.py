@@ -9,9 +9,10 @@ from typing import Any
 
 from scribblecut import wire
 from scribblecut.core.image_handle import ImageHandle
+from scribblecut.core.limits import MAX_OBJECTS
 from scribblecut.core.methods import METHODS
 from scribblecut.core.request import Request
-from scribblecut.errors import InvalidParameterError, ScribblecutError
+from scribblecut.errors import InvalidParameterError, LimitExceededError, ScribblecutError
 from scribblecut.formats.mask_formats import check_formats
 from scribblecut.formats.requests import check_request
 from scribblecut.jobs.kinds import JobKind
@@ -67,6 +68,10 @@ async def finish_background(seconds: float) -> None:
 
 def check_exports(exports: pb.Exports) -> None:
     check_formats(exports.formats)
+    if (count := len(exports.only_labels)) > MAX_OBJECTS:
+        raise LimitExceededError(
+            f"exports.only_labels has {count:,} ids; the limit is {MAX_OBJECTS:,}"
+        )
     wire.read_detail(exports)
 
 
@@ -88,9 +93,7 @@ async def _accept(
     with ledger.store.quotas.arriving(ledger.caller) as hold:
         hold(size := message.ByteSize())
         # With no file to open and few points, a thread would cost more than the check.
-        quick = (
-            size <= QUICK_BYTES and message.image.handle and not has_map(message.prompts)
-        )
+        quick = size <= QUICK_BYTES and message.image.handle and not has_map(message.prompts)
         plan, stored = _check(message) if quick else await asyncio.to_thread(_check, message)
         await ledger.admit(
             "accept",

@@ -3,7 +3,8 @@
 import asyncio
 import secrets
 from collections.abc import Mapping
-from typing import Any, Self, cast
+from dataclasses import dataclass
+from typing import Any, Self
 
 from scribblecut import wire
 from scribblecut.core.history import Change
@@ -16,7 +17,19 @@ from scribblecut_gateway.state.caller_ledger import CallerLedger
 from scribblecut_gateway.state.jobs import Plan, check_exports, in_background, prepare
 from scribblecut_gateway.state.uploads import store_image
 
-type _Change = Change[pb.Prompts]
+
+@dataclass(frozen=True)
+class Work:
+    """What one reply to some edits takes.
+
+    Attributes:
+        exports: The files that it carries.
+        ways_back: With `changes_only`, what takes back each undone step, from the top down.
+    """
+
+    change: Change[pb.Prompts]
+    exports: pb.Exports
+    ways_back: list[pb.Change]
 
 
 def _answer_in(step: bytes | None) -> pb.SegmentResponse | None:
@@ -31,7 +44,7 @@ def _answer_after(steps: list[bytes]) -> pb.SegmentResponse:
         first.diagnostics.CopyFrom(answer.diagnostics)
         if answer.HasField("background"):
             first.background = answer.background
-    return cast(pb.SegmentResponse, first)
+    return first
 
 
 class HeldSession:
@@ -60,9 +73,11 @@ class HeldSession:
         settings, covered, step = await session._run("resume_session")
         session.settings.ParseFromString(settings)
         answer = _answer_in(step)
-        if answer and answer.changes:
+        if answer and not answer.HasField("labels"):
             answer = await asyncio.to_thread(_answer_after, (await session._run("read_steps"))[0])
-        return session, pb.EditResponse(session_id=session.id, last_edit=int(covered), result=answer)
+        return session, pb.EditResponse(
+            session_id=session.id, last_edit=int(covered), result=answer
+        )
 
     async def _start(self, start: pb.SegmentRequest) -> None:
         start.method = self.ledger.method(start.method)
@@ -93,8 +108,10 @@ class HeldSession:
                 in_background(self.ledger, "delete_image", id=handle)
 
     async def read_top_steps(self, count: int) -> list[StoredStep]:
-        """Up to `count` steps from the top down, with only what an undo needs: each one's
-        additions but the last, and what takes its changes back."""
+        """Up to `count` steps from the top down, with only what an undo needs.
+
+        That is each one's additions but the last, and what takes its changes back.
+        """
         steps: list[StoredStep] = []
         while len(steps) < count and (step := (await self._run("read_step", depth=len(steps)))[0]):
             # Copied, since a part of a message would keep all of it in memory.
@@ -103,20 +120,23 @@ class HeldSession:
             steps.append(StoredStep(additions=stored.additions[:-1], undo=undo))
         return steps
 
-    async def undo(self, change: _Change) -> pb.SegmentResponse | None:
-        """Make a change that has no additions, and return the answer that is then on top."""
+    async def undo(self, change: Change[pb.Prompts]) -> pb.SegmentResponse | None:
+        """Make a change that has no additions, unless a job has, and return the answer on top.
+
+        With `changes_only` that has no labels or changes, since the caller has had them.
+        """
         (step,) = await self._run("undo_steps", undone=change.undone, covers=change.last_edit)
-        return _answer_in(step)
+        if (answer := _answer_in(step)) and self.settings.changes_only:
+            answer.ClearField("labels")
+            answer.ClearField("changes")
+        return answer
 
-    async def read_answer(self) -> pb.SegmentResponse | None:
-        return _answer_in((await self._run("read_step", depth=0))[0])
+    async def submit(self, job_id: str, work: Work, plan: Plan) -> None:
+        await self._admit("accept_edit", job_id, work, plan)
 
-    async def submit(self, job_id: str, change: _Change, exports: pb.Exports, plan: Plan) -> None:
-        await self._admit("accept_edit", job_id, change, exports, plan)
-
-    async def amend(self, job_id: str, change: _Change, exports: pb.Exports, plan: Plan) -> bool:
-        """Put another change in the place of a job's, unless a worker has started on that."""
-        return bool((await self._admit("amend_edit", job_id, change, exports, plan))[0])
+    async def amend(self, job_id: str, work: Work, plan: Plan) -> bool:
+        """Put other work in the place of a job's, unless a worker has started on that."""
+        return bool((await self._admit("amend_edit", job_id, work, plan))[0])
 
     async def stop_job(self) -> int:
         """Stop any job, keep the session from expiring, and return its last edit's number."""
@@ -125,9 +145,10 @@ class HeldSession:
     async def end(self) -> None:
         await self._run("end_session")
 
-    async def _admit(self, operation: str, job_id: str, change: _Change, exports: pb.Exports, plan: Plan) -> list[Any]:
+    async def _admit(self, operation: str, job_id: str, work: Work, plan: Plan) -> list[Any]:
+        change = work.change
         edits = StoredEdits(settings=self.settings, additions=change.additions, session=self.id)
-        edits.settings.exports.CopyFrom(exports)
+        edits.settings.exports.CopyFrom(work.exports)
         staged: Mapping[str, bytes] = {"request": edits.SerializeToString()}
         where: dict[str, Any] = {"id": job_id, "undone": change.undone, "covers": change.last_edit}
         return await self.ledger.admit(operation, staged, **where, **plan.for_call(), **self._hold)

@@ -11,11 +11,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from scribblecut import errors, wire
+from scribblecut.core.boxes import Box
 from scribblecut.core.image_handle import ImageHandle
 from scribblecut.core.prompts import Prompts
 from scribblecut.core.request import Request
 from scribblecut.core.run_lengths import encode_run_lengths
-from scribblecut.core.boxes import Box
 from scribblecut.core.shapes import as_box
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.wire.rasters import read_raster

@@ -39,13 +39,13 @@ end
 function operations.start_session()
   if read('session', args.session) then return {'ok'} end
   if not is_uploaded(args.image) then return {'no-image'} end
-  local refused = refusal('bytes', 2 * RECORD_BYTES)
-  if refused then return refused end
+  local refused = refusal('bytes', args.bytes + 2 * RECORD_BYTES)
+  if refused or args.trial then return refused or {'ok'} end
   local session, settings = create('session', args.session), key('staged', 'settings')
   write(session, {
     image = args.image, stream = args.stream, covered = 0, settings = redis.call('GET', settings),
   })
-  charge(session, 2 * RECORD_BYTES)
+  charge(session, args.bytes + 2 * RECORD_BYTES)
   pin(args.image, 1)
   expire(session, args.idle)
   return {'ok'}

@@ -54,12 +54,11 @@ function operations.holds()
   return held_job() and 1
 end
 
--- Up to `count` of the steps that an edit starts from, or with 0 all of them.
+-- Up to `count` of the steps that an edit starts from.
 function operations.steps_of_edit()
   local job = held_job()
   if not job then return false end
-  local first = args.count == 0 and 0 or -job.undone - args.count
-  return redis.call('LRANGE', key('steps', job.session), first, -1 - job.undone)
+  return redis.call('LRANGE', key('steps', job.session), -args.count - job.undone, -1 - job.undone)
 end
 
 function operations.commit()

@@ -1,19 +1,16 @@
 """The editing stream, message by message, against sessions in process."""
 
-import queue
 import random
-from types import SimpleNamespace
 
 import grpc
 import numpy as np
 import pytest
-from redis import Redis
 
 import scribblecut
-from scribblecut import Stroke, errors, sample, wire
+from scribblecut import Stroke, errors, wire
 from scribblecut.v1 import segmentation_pb2 as pb
-from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceStub
-from tests.support.service import ENDLESS, eventually, two_halves
+from tests.support.pictures import encode
+from tests.support.service import two_halves
 
 IMAGE, SCRIBBLES = two_halves()
 UNDO = {"undo": {}}
@@ -29,58 +26,12 @@ def click(label, x=10):
     }
 
 
-@pytest.fixture
-def connect(stack, client):
-    """Opens a stream, by default on a new session."""
-    with grpc.insecure_channel(stack.grpc_address, [("grpc.enable_http_proxy", 0)]) as channel:
-
-        def opened(**first):
-            requests = queue.SimpleQueue()
-            call = SegmentationServiceStub(channel).Edit(iter(requests.get, None), timeout=60)
-            call.add_callback(lambda: requests.put(None))
-
-            def send(*edits):
-                for edit in edits:
-                    requests.put(pb.EditRequest(**edit))
-
-            def hear():
-                reply = next(call)
-                return (
-                    reply.first_edit,
-                    reply.last_edit,
-                    reply.error.reason or reply.result.label_ids,
-                )
-
-            send(first or {"start": {"image": {"handle": client.upload(IMAGE).handle}}})
-            return SimpleNamespace(send=send, hear=hear, call=call, opening=next(call))
-
-        yield opened
-
-
-@pytest.fixture
-def held_up(stack, client):
-    """Keeps the worker busy. The result waits until the job of an edit covers a number."""
-    blocker = client.submit(sample.IMAGE, sample.STROKES, **ENDLESS)
-    eventually(lambda: client.get(blocker).state == "running")
-    redis = Redis.from_url(stack.redis_url)
-
-    def release_at(number):
-        def covered():
-            return [redis.hget(key, "covers") for key in redis.keys("scribblecut:job:*")]
-
-        eventually(lambda: b"%d" % number in covered(), seconds=10)
-        client.delete_job(blocker)
-
-    yield release_at
-    client.delete_job(blocker)
-
-
 def test_edits_that_wait_together_get_one_reply_and_are_still_undone_one_by_one(connect, held_up):
     stream = connect()
     stream.send(click(1), click(2), click(3), click(4), UNDO)
     held_up(5)
-    assert stream.hear() == (1, 5, [1, 2, 3])
-    for number, ids in enumerate(([1, 2], [0, 1], [], []), 6):
+    assert stream.hear() == (1, 5, [0, 1, 2, 3])
+    for number, ids in enumerate(([0, 1, 2], [0, 1], [], []), 6):
         stream.send(UNDO)
         assert stream.hear() == (number, number, ids)
 
@@ -92,22 +43,25 @@ def test_a_bad_edit_fails_alone_even_among_others(connect, held_up):
         }
     }
     too_many = pb.Prompts()
-    wire.write_image(too_many.scribbles, np.resize(np.arange(99, dtype=np.uint8), (48, 64)))
+    wire.write_image(too_many.scribbles, np.arange(48 * 64, dtype=np.uint16).reshape(48, 64))
     stream = connect()
     stream.send(click(1), {"add": too_many}, click(2), cut_short, click(3, x=900), click(4))
     held_up(3)
-    outcomes = [[0, 1], "LIMIT_EXCEEDED", [1, 2], "INVALID_PROMPT", "INVALID_PROMPT", [1, 2, 4]]
+    outcomes = [[0, 1], "LIMIT_EXCEEDED", [0, 1, 2], *["INVALID_PROMPT"] * 2, [0, 1, 2, 4]]
     assert [stream.hear() for _ in outcomes] == [(n, n, o) for n, o in enumerate(outcomes, 1)]
 
 
 def test_an_addition_that_passed_only_with_the_next_is_undone_with_it(connect, held_up):
-    blank, stream = pb.Prompts(), connect()
-    wire.write_image(blank.scribbles, np.zeros_like(SCRIBBLES))
-    stream.send({"add": blank}, click(2))
-    held_up(2)
-    assert stream.hear() == (1, 2, [1, 2])
+    """A paper's method counts its labels as it solves, which it does once for merged edits."""
+    too_many, over_them = pb.Prompts(), pb.Prompts()
+    wire.write_image(too_many.scribbles, np.resize(np.arange(99, dtype=np.uint8), (48, 64)))
+    wire.write_image(over_them.scribbles, np.tile(np.uint8([3, 7]).repeat(32), (48, 1)))
+    stream = connect(start={"image": {"encoded": encode(IMAGE)}, "method": "METHOD_LELLMANN"})
+    stream.send(click(2), {"add": too_many}, {"add": over_them})
+    held_up(3)
+    assert stream.hear() == (1, 3, [1, 3, 7])
     stream.send(UNDO)
-    assert stream.hear() == (3, 3, [])
+    assert stream.hear() == (4, 4, [1, 2])
 
 
 def test_a_resumed_session_goes_on_where_it_was_and_shuts_out_the_old_stream(connect):
@@ -120,7 +74,7 @@ def test_a_resumed_session_goes_on_where_it_was_and_shuts_out_the_old_stream(con
     with pytest.raises(grpc.RpcError, match="another stream"):
         old.hear()
     new.send(click(3), {"end": {}})
-    assert [(r.last_edit, r.result.label_ids) for r in new.call] == [(8, [2, 3])]
+    assert [(r.last_edit, r.result.label_ids) for r in new.call] == [(8, [1, 2, 3])]
     with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
         connect(resume=old.opening.session_id)
 

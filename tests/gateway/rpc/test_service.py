@@ -12,6 +12,7 @@ from grpc_status import rpc_status
 from loadtest.service.family import in_role, mebibytes
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.v1.segmentation_pb2_grpc import SegmentationServiceStub
+from scribblecut.wire.statuses import decode_status
 from tests.support.service import http_get
 
 SERVICE = "scribblecut.v1.SegmentationService"
@@ -30,6 +31,14 @@ def request(**changes):
 def clicks(labels, **changes):
     stroke = {"points": [{"x": 1, "y": 1}], "diameter_pixels": 1} | changes
     return {"strokes": [{"label": label, **stroke} for label in labels]}
+
+
+def boxes(labels):
+    return {"boxes": [{"label": label, "box": {"x1": 4, "y1": 4}} for label in labels]}
+
+
+def rings(count, coordinates):
+    return {"polygons": [{"label": 2, "rings": [{"coordinates": [1] * coordinates}] * count}]}
 
 
 BAD = {
@@ -52,7 +61,19 @@ BAD = {
     ),
     "no brush": (request(prompts=clicks([1], diameter_pixels=0)), "INVALID_PROMPT", "diameter"),
     "negative label": (request(prompts=clicks([-1])), "INVALID_PROMPT", "-1"),
-    "too many labels": (request(prompts=clicks(range(1, 70))), "LIMIT_EXCEEDED", "64"),
+    "too many labels for a paper": (
+        request(prompts=clicks(range(1, 70)), method="METHOD_LELLMANN"),
+        "LIMIT_EXCEEDED",
+        "64",
+    ),
+    "too many labels for no background": (
+        request(
+            image=raster(width=9, samples=bytes(72)),
+            prompts={"scribbles": raster(width=9, samples=bytes(range(72)))},
+        ),
+        "LIMIT_EXCEEDED",
+        "64",
+    ),
     "out of range": (request(parameters={"boundary_weight": -1}), "INVALID_PARAMETER", "-1"),
     "not a number": (
         request(parameters={"boundary_weight": float("nan")}),
@@ -65,6 +86,31 @@ BAD = {
         "INVALID_PARAMETER",
         "does not know",
     ),
+}
+
+AT_THE_DOOR = {
+    "too many boxes": (request(prompts=boxes(range(2, 2003))), "LIMIT_EXCEEDED", "2,000"),
+    "too many clicked": (request(prompts=clicks(range(1, 2003))), "LIMIT_EXCEEDED", "2,000"),
+    "too many rings": (request(prompts=rings(20_001, 6)), "LIMIT_EXCEEDED", "20,000"),
+    "too many corners": (request(prompts=rings(1, 2_000_002)), "LIMIT_EXCEEDED", "1,000,000"),
+    "half a corner": (request(prompts=rings(1, 7)), "INVALID_PROMPT", "polygons"),
+    "a label twice": (request(prompts=boxes([2, 2])), "INVALID_PROMPT", "boxes has a label twice"),
+    "boxed background": (request(prompts=boxes([4]) | {"background": 4}), "INVALID_PROMPT", "4"),
+    "mask's size": (
+        request(prompts={"mask": raster(width=4, height=16)}),
+        "INVALID_PROMPT",
+        "mask",
+    ),
+    "mask by url": (request(prompts={"mask": {"url": "a.png"}}), "INVALID_PROMPT", "mask is a url"),
+    "nothing to keep": (request(prompts=boxes([2]) | {"keep": True}), "INVALID_PROMPT", "keep"),
+    "boxes for a paper": (
+        request(prompts=boxes([2, 3]), method="METHOD_CHAMBOLLE"),
+        "INVALID_PARAMETER",
+        "chambolle",
+    ),
+    "two points": (request(exports={"max_points": 2}), "INVALID_PARAMETER", "max_points"),
+    "negative area": (request(exports={"min_area_pixels": -1}), "INVALID_PARAMETER", "min_area"),
+    "too many chosen": (request(exports={"only_labels": [2] * 2001}), "LIMIT_EXCEEDED", "only_lab"),
 }
 
 
@@ -83,6 +129,13 @@ def test_bad_input_gets_a_status_that_names_the_cause(channel, message, reason, 
     assert raised.value.code() == grpc.StatusCode.INVALID_ARGUMENT
     assert (info.domain, info.reason) == ("scribblecut", reason)
     assert words in raised.value.details()
+
+
+@pytest.mark.parametrize(("message", "reason", "words"), AT_THE_DOOR.values(), ids=AT_THE_DOOR)
+def test_bad_objects_are_refused_by_name_with_no_job(channel, message, reason, words):
+    with pytest.raises(grpc.RpcError, match=words) as raised:
+        SegmentationServiceStub(channel).SubmitJob(pb.SubmitJobRequest(request=message), timeout=60)
+    assert decode_status(raised.value).reason == reason
 
 
 def test_refused_requests_do_not_pile_up_in_the_gateway(stack, channel):

@@ -157,6 +157,8 @@ def test_rectangles_of_the_background_of_one_object_and_of_several(backend):
     corners = [rectangle("p", "c", 0, 0, 80, 80), rectangle("q", "c", 500, 300, 600, 400)]
     regions = predict(backend, call_with([*corners, coffee]))
     assert brush_masks(regions)[:, 145, 285, 3].tolist() == [0, 0, 255]
+    without_the_click = predict(backend, call_with(corners))
+    assert regions[:2] == without_the_click
 
 
 def test_a_later_draft_has_the_last_word_on_an_earlier_prompt(backend):

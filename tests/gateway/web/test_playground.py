@@ -99,6 +99,33 @@ def test_a_box_the_eraser_and_another_method(playground):
     np.testing.assert_array_equal(mask(playground), in_a_session(box, method="mean-shift"))
 
 
+def test_each_label_has_a_box_of_its_own(playground):
+    def box(label, x0, y0, x1, y1):
+        playground.press(str(label))
+        playground.draw((x0 - 0.4, y0 - 0.4), (x1 - 0.4, y1 - 0.4))
+        return session.add(boxes={label: (x0, y0, x1, y1)}).labels
+
+    def outlines():
+        return playground.page.locator("#sheet svg g > *").count()
+
+    session = scribblecut.Session(sample.IMAGE, background=1)
+    playground.press("r", "n")
+    box(2, 20, 20, 120, 120)
+    one = outlines()
+    box(3, 330, 220, 430, 330)
+    labels = box(2, 200, 90, 375, 198)
+    np.testing.assert_array_equal(mask(playground), labels)
+    assert (np.unique(labels).tolist(), outlines()) == ([1, 2, 3], 2 * one)
+    playground.press("e")
+    playground.draw((200, 100), (200, 150))  # The box that this one replaced does not come back.
+    alone = scribblecut.segment(sample.IMAGE, boxes={3: (330, 220, 430, 330)}).labels
+    np.testing.assert_array_equal(mask(playground), alone)
+    playground.press("Control+z")
+    playground.page.select_option("#method", "mean-shift")
+    playground.settle()
+    assert (np.unique(mask(playground)).tolist(), outlines()) == ([1, 2], one)
+
+
 def test_uncertain_areas_change_the_picture_and_not_the_labels(playground):
     playground.draw(*COFFEE)
     playground.draw(*CUP)

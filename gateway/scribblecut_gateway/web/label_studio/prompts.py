@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from scribblecut import wire
+from scribblecut.core.boxes import Box, overlap, slices
 from scribblecut.core.image_handle import ImageHandle
 from scribblecut.core.prompts import Prompts
 from scribblecut.core.request import Request
-from scribblecut.core.boxes import Box
 from scribblecut.core.shapes import Point, as_box, check_total, clip_box
 from scribblecut.errors import InvalidPromptError, ScribblecutError
 from scribblecut.formats.arrays import Pixels
@@ -70,6 +70,19 @@ def _scribbles(
     return scribbles
 
 
+def _boxed(marks: Prompts, label: int, box: Box, one_of_several: bool) -> Prompts:
+    """A mark outside a box grows its object, so each of a label's boxes takes only those in it."""
+    if one_of_several:
+        scribbles = marks.scribbles
+        if isinstance(scribbles, np.ndarray):
+            inside = slices(overlap(box, (0, 0, scribbles.shape[1], len(scribbles))))
+            whole, scribbles = scribbles, np.where(scribbles == label, 0, scribbles)
+            scribbles[inside] = whole[inside]
+        strokes = (s for s in marks.strokes if s.label != label or holds(box, s.points[0]))
+        marks = replace(marks, scribbles=scribbles, strokes=tuple(strokes))
+    return replace(marks, box=box, box_label=label)
+
+
 def plan_solves(target: Target, regions: list[Region], image: ImageHandle) -> list[Solve]:
     """A solve for each rectangle, and one more for all the labels that have none."""
     size = image.size
@@ -91,7 +104,7 @@ def plan_solves(target: Target, regions: list[Region], image: ImageHandle) -> li
     firsts = {label: region.id for label, region in prompts[::-1]}
     solves = [
         Solve(
-            _encode(image, replace(marks, box=box, box_label=label)),
+            _encode(image, _boxed(marks, label, box, counts[label] > 1)),
             {label: firsts[label] if counts[label] == 1 else id_},
             box if counts[label] > 1 else None,
         )
