@@ -50,6 +50,12 @@ def _url(name: str, value: Any, folder: str) -> str:
     return absolute(check_text(name, value).replace("\\", "/"), folder)
 
 
+def _box(name: str, given: Any) -> Any:
+    if isinstance(given, str):
+        return parse_box(given)
+    return [_number(name, corner) for corner in given] if isinstance(given, list) else given
+
+
 def _strokes(given: Any) -> list[Stroke]:
     try:
         return [
@@ -73,10 +79,11 @@ def _parse_json(text: str) -> Any:
     return json.loads(text, object_pairs_hook=_without_repeats)
 
 
-def _by_label(name: str, given: Any) -> dict[int, Any]:
+def _by_label(name: str, row: Mapping[str, Any]) -> list[tuple[int, Any]]:
+    given = row.get(name, {})
     try:
         found = _parse_json(given) if isinstance(given, str) else given
-        return {int(label): value for label, value in found.items()}
+        return [(int(label), value) for label, value in found.items()]
     except (ValueError, AttributeError, RecursionError):
         example = "[40, 30, 200, 180]" if name == "boxes" else "[[[40, 30], [200, 30], [90, 180]]]"
         raise InvalidPromptError(
@@ -94,16 +101,17 @@ def _yes_or_no(name: str, value: Any) -> bool:
 def _item(item_id: str, row: Mapping[str, Any], folder: str) -> BatchItem:
     item = BatchItem(id=check_item_id(item_id))
     item.image.url = _url("image", row.get("image"), folder)
-    box = parse_box(row["box"]) if isinstance(row.get("box"), str) else row.get("box")
+    box = _box("box", row.get("box"))
     if box is None and row.keys() & _CORNERS:
         box = [_number(name, row.get(name, "")) for name in _CORNERS]
-    elif isinstance(box, list):
-        box = [_number("box", corner) for corner in box]
     labels = {name: _number(name, row[name]) for name in _LABELS if name in row}
-    shapes: dict[str, Any] = {
-        name: _by_label(name, row[name]) for name in ("boxes", "polygons") if name in row
-    }
-    prompts = load_prompts(box=box, strokes=_strokes(row.get("strokes", ())), **shapes, **labels)
+    prompts = load_prompts(
+        box=box,
+        boxes={label: _box(f"boxes[{label}]", given) for label, given in _by_label("boxes", row)},
+        polygons=dict(_by_label("polygons", row)),
+        strokes=_strokes(row.get("strokes", ())),
+        **labels,
+    )
     wire.write_prompts(item.prompts, prompts)
     if "mask" in row:
         item.prompts.mask.url = _url("mask", row["mask"], folder)

@@ -39,11 +39,13 @@ def paint(prompts: Prompts, named: int | None, corrects: bool, draft: Draft) -> 
         background = _implied_background(objects, marked) if lowest is None else lowest
     check_not_background(objects, background)
     _check_removal(prompts.remove, draft)
+    covered = _painted_over(draft, Region(box, marks != 0)) - objects - marked.keys()
+    removed = tuple(sorted({*prompts.remove, *covered}))
 
     new = {label for label in chain(objects, marked) if label not in draft.objects} - {background}
     check_count = check_label_count if background is None else check_object_count
-    check_count(len(draft.objects) + len(new) - len(prompts.remove))
-    return Addition(box, marks, marked, boxes, masks, prompts.keep, prompts.remove, background)
+    check_count(len(draft.objects) + len(new) - len(removed))
+    return Addition(box, marks, marked, boxes, masks, prompts.keep, removed, background)
 
 
 def again(draft: Draft) -> Addition:
@@ -65,6 +67,18 @@ def _implied_background(objects: Collection[int], marked: Collection[int]) -> in
     if not objects and len(marked) > 1:
         return None
     return next(id_ for id_ in chain((1, 0), count(2)) if id_ not in (objects or marked))
+
+
+def _painted_over(draft: Draft, new: Region) -> set[int]:
+    """The objects that are still a guess from their marks, and have none that is not covered."""
+    under = np.unique(draft.marks.read(new.box)[new.mask]).tolist() if draft.notes else []
+    covered = set()
+    for label in (value - 1 for value in under):
+        if label in draft.notes and draft.notes[label].redraws:
+            box = draft.box_of(label)
+            if new.on(box)[draft.marks.read(box) == label + 1].all():
+                covered.add(label)
+    return covered
 
 
 def _check_removal(labels: Sequence[int], draft: Draft) -> None:

@@ -59,7 +59,7 @@ def test_json_lines_read_as_the_same_csv(tmp_path):
 
 OBJECTS = {
     "image": "a.jpg",
-    "boxes": {"2": [1, 2, 30, 40], "300": [5, 6, 7.5, 8]},
+    "boxes": {"2": "1,2,30,40", "300": [5, 6, "7.5", 8]},
     "polygons": {"4": [[[1, 1], [9, 1], [9, 9]], list(range(30_000))]},
     "mask": "rough/a.png",
     "keep": True,

@@ -13,7 +13,9 @@ from scipy import ndimage
 
 import scribblecut
 from scribblecut import export, wire
+from scribblecut.core.detail import Detail
 from scribblecut.errors import InvalidParameterError
+from scribblecut.formats.labelled import Instance, Labelled
 from scribblecut.formats.mask_formats import FORMATS
 from scribblecut.formats.requests import build_request
 from scribblecut.v1 import segmentation_pb2 as pb
@@ -148,6 +150,16 @@ def test_min_area_drops_specks_and_fills_holes_in_every_format(format):
     expected = export(clean, format, **options)
     assert export(dirty, format, min_area=5, **options) == expected
     assert export(dirty, format, min_area=4, **options) != expected
+
+
+def test_min_area_cleans_each_of_a_detection_sets_objects_alone():
+    clean, dirty = specked()
+
+    def file(labels, **detail):
+        objects = [Instance(1, labels[:39, :55] == id_, (2, 1)) for id_ in (7, 65_535, 900)]
+        return FORMATS["coco"].write(Labelled(labels, 0, objects=objects, detail=Detail(**detail)))
+
+    assert file(dirty, min_area=5) == file(clean) != file(dirty)
 
 
 def test_a_cutout_and_an_overlay_tell_16_bit_ids_from_their_low_bytes():

@@ -145,6 +145,14 @@ def test_a_negative_click_takes_away_the_part_that_it_is_on():
     assert_finds(session.add(strokes=click(0, CENTRES[3])), 2)
 
 
+def test_a_click_that_is_painted_over_takes_its_guess_along_but_never_a_finished_object():
+    session = Session(IMAGE)
+    session.add(strokes=click(2, CENTRES[300]))
+    assert_finds(session.add(strokes=click(300)), 300)
+    session.add(mask=DISCS[2] * 2, keep=True, strokes=click(2, (33, 60)))
+    assert session.add(strokes=click(1, (33, 60))).objects[2].area
+
+
 def test_the_first_answers_background_stays_and_cannot_become_an_object():
     session = Session(IMAGE)
     first = session.add(strokes=click(2))

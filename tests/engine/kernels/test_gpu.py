@@ -63,8 +63,11 @@ def runs(gpu):
 
 @pytest.fixture(scope="module")
 def auto_runs(gpu):
+    """The default method on each back end, first at half size and then along the boundary."""
     image, marks, _ = stripes(20, 22, 2)
-    return on_each_back_end(gpu, image, marks, "auto", confidence=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("scribblecut.engine.evidence.auto.partition._COARSEST", 0.5)
+        return on_each_back_end(gpu, image, marks, "auto", confidence=True)
 
 
 def test_a_stepped_job_of_the_default_method_matches_the_cpu(auto_runs):
@@ -123,7 +126,10 @@ def all_kernels():
         function
         for module in modules
         for name, function in inspect.getmembers(module, inspect.isfunction)
-        if function.__code__.co_varnames[1:2] == ("x",) and name != "cell" and name[0] != "_"
+        if function.__code__.co_varnames[1:2] == ("x",)
+        and function.__annotations__.get("x") is int
+        and name != "cell"
+        and name[0] != "_"
     }
 
 
