@@ -2,6 +2,7 @@
 # PYTHON only installs uv, which then finds or downloads the Python in .python-version.
 
 PYTHON ?= python3
+DEVICE ?= cpu
 # Tools that uv.lock cannot hold are pinned, so that their next release cannot fail an old commit.
 UV_VERSION := 0.14.0
 UV := .tools/bin/uv
@@ -13,7 +14,7 @@ SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --locked --inexact --compile-byt
 # PYENV_VERSION lets uv see a 3.12 that pyenv has; without one, uv downloads it.
 VENV_3.12 := PYENV_VERSION=3.12 $(UV) venv --quiet --clear --no-project --python 3.12
 
-.PHONY: help demo test test-s3 test-learned test-label-studio chromium luacheck node prometheus lint format proto wheel fit cross-validate install install-bench compiler redis torch
+.PHONY: help demo test test-s3 test-learned test-label-studio chromium luacheck node prometheus lint format proto wheel fit install install-bench compiler redis torch
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F '|' '{printf "%-14s %s\n", $$1, $$2}'
@@ -54,12 +55,9 @@ proto: install  ## Generate scribblecut/v1 from proto/
 wheel: $(UV)  ## Build the wheel in dist/
 	$(UV) build --wheel
 
-fit: torch  ## Fit the default method's weights on the benchmark sets in DATA
-	$(BIN)/python -m training --data "$(DATA)"
-
-cross-validate: torch  ## Fit it again without each part of DATA, for its benchmarks
-	for part in fold-0 fold-1 voc; do $(BIN)/python -m training --data "$(DATA)" \
-		--hold-out $$part --output build/weights/$$part.npz || exit; done
+fit: torch  ## Fit the default method's network on the sets in DATA, on DEVICE, or go on with it
+	$(BIN)/python -m training.teacher --data "$(DATA)" --device $(DEVICE)
+	$(BIN)/python -m training --data "$(DATA)" --device $(DEVICE)
 
 install: $(UV) compiler  ## Install the locked packages in .venv/
 	$(SYNC)

@@ -60,7 +60,7 @@ def _recoloured(image: Array, rng: Generator) -> Array:
     mix = (1 - grey) * mix + grey * np.array([0.3, 0.55, 0.15])
     image = cv2.transform(image, 0.88 * (mix[rng.permutation(3)] if rng.random() < 0.08 else mix))
     curve = np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.25))
-    image = cv2.LUT(image, np.uint8(255 * (1 - curve if rng.random() < 0.02 else curve)))
+    image = cv2.LUT(image, (255 * (1 - curve if rng.random() < 0.02 else curve)).astype(np.uint8))
     if (chance := rng.random()) < 0.07:
         image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.5, 1.5))
     elif chance < 0.17:
@@ -88,7 +88,7 @@ def _spoiled(truth: Array, neighbours: list[Array], rng: Generator) -> Array:
 def _box_around(truth: Array, rng: Generator) -> Array:
     """Exact, as from a data set, or loose, as from a hand or a detector."""
     x, y, width, height = cv2.boundingRect((truth > 127).view(np.uint8))
-    slack = rng.choice([0, 0, 0.015, 0.05]) * (rng.normal(0, 1, 4) + [-0.7, -0.7, 0.7, 0.7])
+    slack = rng.choice([0, 0, 0.015, 0.05]) * (rng.normal(0, 1, 4) + np.repeat([-0.7, 0.7], 2))
     corners = np.add([x, y, x + width, y + height], slack * [width, height, width, height])
     left, top, right, bottom = corners.round().clip(0).astype(int)
     box = np.zeros_like(truth)
@@ -156,7 +156,9 @@ def _example(scene: Scene, start: str, side: int, rng: Generator) -> Example | N
 
 def new_example(sets: dict[str, list[Scene]], side: int, rng: Generator) -> Example:
     def pick(name: str = "") -> Scene:
-        scenes = sets[name or rng.choice(["fit/things", "fit/salient", "fit/salient", "wholes"])]
+        scenes = sets[
+            name or str(rng.choice(["fit/things", "fit/salient", "fit/salient", "wholes"]))
+        ]
         return scenes[rng.integers(len(scenes))]
 
     sources, shares = [*SHARES, *MAKERS], [*SHARES.values(), *MAKERS.values()]

@@ -30,7 +30,8 @@ def save_weights(network: Network, path: Path) -> None:
 def load_weights(path: Path) -> Network:
     network = Network()
     network.load_state_dict(torch.load(path))
-    return network.eval()
+    network.eval()
+    return network
 
 
 def write_graph(network: Network, path: Path) -> None:

@@ -143,4 +143,5 @@ def fit(sets: dict[str, list[Scene]], plan: Plan, checkpoint: Path, start: Netwo
         partial.replace(checkpoint)
         seconds, mean = time.monotonic() - began, torch.stack(overlaps).mean()
         print(f"step {steps.stop}, {seconds:.0f} s: overlap {mean:.4f}", flush=True)
-    return average.module.cpu().eval()  # type: ignore[return-value]
+    fitted: Network = average.module.cpu().eval()
+    return fitted

@@ -55,8 +55,9 @@ def _fill(points: Array) -> Array:
     return cv2.fillPoly(mask, [corners], (1,), shift=4)
 
 
-def _branches(rng: Generator, thickness: float, count: int) -> Array:
+def _branches(rng: Generator, thicknesses: list[int], most: int) -> Array:
     """A tree of wandering lines, such as vessels, cracks, wires or legs."""
+    thickness, count = rng.choice(thicknesses), rng.integers(2, most)
     mask, forks = np.zeros((_SIDE, _SIDE), np.uint8), [complex(*rng.uniform(0.3, 0.7, 2)) * _SIDE]
     for _ in range(count):
         turns = rng.normal(0, rng.choice([0, 0.12, 0.3]), rng.integers(8, 35)).cumsum()
@@ -82,7 +83,7 @@ def shapes(rng: Generator, pick: Pick) -> Scene:
     for number in range(1, rng.integers(2, 5)):
         mask = _fill(_outline(rng, rng.uniform(15, 70)) + _anywhere(rng, 0.3))
         if (kind := rng.random()) < 0.5:
-            mask = (kind < 0.35) * mask | _branches(rng, rng.choice([3, 6, 14]), rng.integers(2, 7))
+            mask = (kind < 0.35) * mask | _branches(rng, [3, 6, 14], 7)
         elif kind < 0.65:
             mask &= ~_fill(_outline(rng, rng.uniform(8, 35)) + _anywhere(rng, 0.4))
         image = _lay(image, _texture(rng, pick), mask, rng.uniform(0.4, 1))
@@ -100,7 +101,7 @@ def pasted(rng: Generator, pick: Pick) -> Scene:
             pixels, mask = pick().cut_out(rng)
         scale, place = size * rng.uniform(0.75, 1.2) / max(mask.shape), _anywhere(rng, 0.15)
         height, width = (max(2, int(scale * length)) for length in mask.shape)
-        move = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 15), 1)
+        move: Array = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 15), 1)
         move[:, 2] += place.real - width / 2, place.imag - height / 2
         paint, cover = (
             cv2.warpAffine(resized(plane, height, width), move, (_SIDE, _SIDE), borderMode=border)
@@ -149,7 +150,7 @@ def scan(rng: Generator, pick: Pick) -> Scene:
         outline = _outline(rng, rng.uniform(12, 75)) * np.exp(1j * rng.uniform(0, 7))
         place, kind = _anywhere(rng, 0.2), rng.random()
         if kind < 0.15:
-            objects[_branches(rng, rng.choice([2, 4, 9]), rng.integers(2, 9)) > 0] = number
+            objects[_branches(rng, [2, 4, 9], 9) > 0] = number
             continue
         objects[_fill(outline + place) > 0] = number
         if kind < 0.45:
@@ -157,7 +158,7 @@ def scan(rng: Generator, pick: Pick) -> Scene:
             objects[_fill(inner) > 0] = number + 1
     objects = warped(objects, rng.uniform(1, 5), np.zeros(2), rng)
     regions = np.where(objects > 0, objects, regions)
-    grey = rng.normal(0, rng.uniform(0.08, 0.25), 32).astype(np.float32)[regions]
+    grey: Array = rng.normal(0, rng.uniform(0.08, 0.25), 32).astype(np.float32)[regions]
     grain = rng.uniform(0, rng.uniform(0, 0.15), 32).astype(np.float32)[regions]
     grey += grain * noise(rng, rng.uniform(15, 120))
     rims = cv2.morphologyEx(regions, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
@@ -169,4 +170,9 @@ def scan(rng: Generator, pick: Pick) -> Scene:
     return Scene(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), objects)
 
 
-MAKERS = {shapes: 0.03, pasted: 0.06, crowd: 0.025, scan: 0.065}  # with their shares of the examples
+MAKERS = {
+    shapes: 0.03,
+    pasted: 0.06,
+    crowd: 0.025,
+    scan: 0.065,
+}  # with their shares of the examples

@@ -25,7 +25,7 @@ def _place(depth: Array, least: float, rng: Generator) -> complex:
 def click(canvas: Array, depth: Array, rng: Generator) -> None:
     """Mostly at the deepest point, as people correct, and no wider than fits."""
     if depth.max() > 0:
-        place = _place(depth, rng.choice([1, 0.8, 0.4], p=[0.5, 0.3, 0.2]), rng)
+        place = _place(depth, float(rng.choice([1.0, 0.8, 0.4], p=[0.5, 0.3, 0.2])), rng)
         x, y = int(place.real), int(place.imag)
         radius = min(rng.choice([0, 1, 1, 2, 2, 3, 5]), depth[y, x] - 1)
         cv2.circle(canvas, (x, y), max(int(radius), 0), (1,), -1)
@@ -89,7 +89,8 @@ def strokes(own: Array, other: Array, parts: list[Array], rng: Generator) -> Non
             stroke(other, np.minimum(depth, 8), side * rng.uniform(0.15, 0.9), width, rng)
     if style == "dense" and rng.random() < 0.15:  # sprayed dots
         canvas, region = (own, truth) if rng.random() < 0.5 else (other, ~truth)
-        dots = cv2.dilate((rng.random(own.shape) < 0.01).view(np.uint8), np.ones((2, 2), np.uint8))
+        seeds = (rng.random(own.shape) < 0.01).view(np.uint8)
+        dots = cv2.dilate(seeds, np.ones((2, 2), np.uint8)) > 0
         canvas |= dots & region & (noise(rng, 1, side, side) > -0.5)
     if rng.random() < 0.7:  # In the rest, a brush spills a little.
         own &= truth
@@ -98,7 +99,8 @@ def strokes(own: Array, other: Array, parts: list[Array], rng: Generator) -> Non
 
 def roughened(mask: Array, rng: Generator) -> Array:
     """A mask as a coarse model or a quick hand makes it: blocky, cornered, wavy, swollen, moved."""
-    side, plane = len(mask), mask.astype(np.float32)
+    side = len(mask)
+    plane: Array = mask.astype(np.float32)
     error = min(side * rng.uniform(0.006, 0.045), 0.2 * mask.sum() ** 0.5 + 0.5)
     if (kind := rng.random()) < 0.35:
         cells = max(4, int(side / (1.6 * error + 0.5)))

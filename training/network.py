@@ -99,7 +99,10 @@ class Network(nn.Module):
             nn.init.normal_(layer.weight, std=0.12)
         self.like4, self.like8, self.settled = Likeness(32 + 3), Likeness(64), Likeness(32 + 3)
         self.up16 = nn.Sequential(
-            _block(128 + 96 + _HINTS, 96, 1), Attention(96), Attention(96), _block(96, 64, dilation=2)
+            _block(128 + 96 + _HINTS, 96, 1),
+            Attention(96),
+            Attention(96),
+            _block(96, 64, dilation=2),
         )
         self.up8 = nn.Sequential(_block(64 + 64, 64, 1), _block(64, 64), _block(64, 32, 1))
         self.guess = nn.Conv2d(32, 1, 1)

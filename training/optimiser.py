@@ -67,7 +67,7 @@ class Optimiser:
 
     def step(self, pace: float) -> None:
         for weight, matrix in self._filters.items():
-            matrix.grad = self._matrix(weight.grad)  # type: ignore[arg-type]
+            matrix.grad = self._matrix(weight.grad)
         for part in self.parts:
             for group in part.param_groups:
                 group["lr"] = pace * group["peak"]

@@ -64,7 +64,7 @@ def _tidied(mask: Array) -> Array:
     least = min(0.03 * mask.sum(), 150)
     for _ in range(2):
         _, islands, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-        mask = ~(mask & (stats[:, 4] > least).take(islands))
+        mask = ~(mask & (stats[:, 4] > least)[np.asarray(islands, np.int32)])
     return mask
 
 
@@ -89,13 +89,12 @@ def _layers(labelled: Tensor, found: Tensor) -> list[Array]:
     return maps
 
 
-@torch.no_grad()
 def teach(sam: Sam2Model, folders: list[Path], output: Path) -> None:
     for folder in folders:
         target = output / folder.parent.name / folder.name
         if target.exists() or not (scene := read_scene(folder)).odds.any():
             continue
-        with torch.autocast(sam.device.type, torch.bfloat16):
+        with torch.no_grad(), torch.autocast(sam.device.type, torch.bfloat16):
             masks = _ask(sam, scene)
         (partial := target.with_name(f".{target.name}")).mkdir(parents=True, exist_ok=True)
         for name, objects in zip(LAYERS, _layers(*masks), strict=True):

@@ -1,84 +1,78 @@
-"""The default method's parts against plain references, and what it must make of sparse prompts."""
+"""What the default method must make of sparse prompts, and its parts against plain references."""
 
 import cv2
 import numpy as np
 import pytest
-from scipy import signal
-from scipy.sparse import csgraph, lil_array
 
 import scribblecut
 from scribblecut import Stroke, sample
-from scribblecut.engine.evidence.auto import geodesic, weights
-from scribblecut.engine.evidence.auto.cell_marks import pooled_marks
-from scribblecut.engine.evidence.auto.cues import behind_the_best_other
-from scribblecut.engine.evidence.auto.network import LEVELS
-from scribblecut.engine.kernels.backends import load_backend
-from scribblecut.engine.kernels.grid import Grid
-from scribblecut.engine.marks import Marks
-
-CPU = load_backend("cpu")
+from scribblecut.engine.evidence.auto.looks import cells_at
+from scribblecut.engine.evidence.auto.opinion import NEVER, Opinion
 
 
-def plain_network(layers, planes):
-    def layer(name, planes):
-        filters, biases = map(np.float64, layers[name])
-        out = [
-            sum(map(signal.correlate2d, planes, taps, ["same"] * len(taps), strict=True))
-            for taps in filters
-        ]
-        return (out + biases[:, None, None]).clip(-np.inf if "head" in name else 0)
-
-    skips = []
-    for level in range(LEVELS):
-        if level:
-            planes = planes.reshape(len(planes), planes.shape[1] // 2, 2, -1, 2).mean((2, 4))
-        planes = layer(f"down{level}b", layer(f"down{level}a", planes))
-        skips.append(planes)
-    for level in range(LEVELS - 1, 0, -1):
-        skips[level - 1] += layer(f"up{level}", skips[level]).repeat(2, 1).repeat(2, 2)
-    skips[0] = layer("up0", skips[0])
-    return [layer(f"head{k}", skips[k]) for k in range(2) if f"head{k}" in layers]
-
-
-@pytest.mark.parametrize(("name", "width"), [("image", 32), ("label", 40)])
-def test_a_network_matches_a_plain_one_for_each_item_of_a_batch(name, width):
-    layers, grid = weights.read_layers(weights.FILE, name), Grid(CPU, 24, width)
-    inputs = layers["down0a"][0].shape[1]
-    planes = np.float32(np.random.default_rng(0).normal(size=(2 * inputs, 24, width)))
-    heads = weights.load_network(CPU, name)(grid, grid.upload(planes))
-    for head, expected in zip(heads, plain_network(layers, planes[inputs:]), strict=True):
-        np.testing.assert_allclose(grid.download(head[8:]), expected, rtol=1e-3, atol=1e-2)
-        grid = grid.halved()
-
-
-def test_geodesic_distances_are_shortest_paths_or_a_little_longer_where_those_wind():
-    rng = np.random.default_rng(0)
-    steps = geodesic.step_lengths(*(rng.random((*n, 6, 7), np.float32) for n in ((), (3,), (8,))))
-    seeds = np.zeros((6, 7), bool)
-    seeds[1, 5] = seeds[4, 0] = True
-    for metric, ours in enumerate(geodesic.geodesic_distances(steps, seeds)):
-        graph = lil_array((42, 42))
-        for y, x, n in np.argwhere(steps[..., metric] < 1e3):
-            dy, dx = geodesic._NEIGHBOURS[n]
-            graph[7 * y + x, 7 * (y + dy) + x + dx] = steps[y, x, n, metric]
-        exact = csgraph.dijkstra(graph, False, np.flatnonzero(seeds), min_only=True)
-        assert (ours.ravel() >= exact * (1 - 1e-5)).all()
-        assert np.isclose(ours.ravel(), exact, rtol=1e-5).mean() > 0.95
-
-
-def test_a_lead_is_over_the_best_of_the_other_labels():
-    costs = np.float32(np.random.default_rng(0).integers(0, 4, (5, 200)))
-    expected = [costs[k] - np.delete(costs, k, 0).min(0) for k in range(5)]
-    np.testing.assert_array_equal(behind_the_best_other(costs), expected)
+def overlap(a, b):
+    return (a & b).sum() / (a | b).sum()
 
 
 @pytest.mark.parametrize("shape", [(3, 4), (50, 70), (200, 300)])
 def test_no_mark_is_lost_at_another_size(shape):
-    pixels = np.zeros((50, 70), np.uint8)
-    pixels[0, 0], pixels[0, 1], pixels[49, 69] = 1, 2, 64
-    pooled = pooled_marks(Marks(pixels, 64), *shape)
-    assert np.bitwise_or.reduce(pooled, axis=None) == 2**63 + 3
-    assert pooled[-1, -1] == 2**63
+    for y, x in np.random.default_rng(0).integers(0, (50, 70), (40, 2)):
+        cells = cells_at(np.array([y]), np.array([x]), (5, 9, 75, 59), shape)
+        assert cells[int((y + 0.5) * shape[0] / 50), int((x + 0.5) * shape[1] / 70)]
+        assert cells.sum() <= 25
+
+
+def test_an_opinion_is_read_on_another_grid_at_the_same_places():
+    """Its logits are each cell's own x, in pixels."""
+    opinion = Opinion(1, (100, 40, 300, 90), np.tile(np.float32(105 + 10 * np.arange(20)), (8, 1)))
+    np.testing.assert_allclose(opinion.on((150, 50, 154, 51))[0], 150.5 + np.arange(4), atol=0.2)
+    np.testing.assert_allclose(opinion.on((220, 40, 380, 90), (1, 4))[0], [240, 280, NEVER, NEVER])
+
+
+def discs(height, width, radius):
+    """Look-alikes in rows on a dark ground, their numbers, and their centres."""
+    rng, numbers = np.random.default_rng(0), np.zeros((height, width), np.uint16)
+    places = range(2 * radius, 2000, 3 * radius)
+    centres = [(x, y) for y in places for x in places if x + radius < width and y + radius < height]
+    for number, centre in enumerate(centres, 1):
+        cv2.circle(numbers, centre, radius, number, -1)
+    image = np.uint8(60 + 110 * (numbers > 0)) + rng.integers(0, 25, numbers.shape, np.uint8)
+    return image, numbers, centres
+
+
+@pytest.mark.parametrize(("height", "width", "radius"), [(300, 380, 22), (1500, 2000, 14)])
+def test_one_click_takes_one_of_many_look_alikes(height, width, radius):
+    image, numbers, centres = discs(height, width, radius)
+    for centre in centres[:: len(centres) // 4]:
+        found = scribblecut.segment(image, strokes=[Stroke(2, [centre])]).labels == 2
+        assert overlap(found, numbers == numbers[centre[::-1]]) > 0.93
+
+
+def test_a_click_on_each_of_three_look_alikes_takes_those_and_a_negative_click_one_away():
+    image, numbers, centres = discs(300, 380, 22)
+    session = scribblecut.Session(image, background=1)
+    for centre in (centres[0], centres[1], centres[12]):
+        result = session.add(strokes=[Stroke(2, [centre])])
+    assert overlap(result.labels == 2, np.isin(numbers, (1, 2, 13))) > 0.93
+    result = session.add(strokes=[Stroke(1, [centres[1]])])
+    assert overlap(result.labels == 2, np.isin(numbers, (1, 13))) > 0.93
+
+
+def test_a_box_with_nothing_in_it_gives_a_guess_with_a_low_certainty():
+    image, _, [(x, y), *_] = discs(300, 380, 22)
+    image[150:] = np.random.default_rng(1).integers(60, 85, (150, 380))
+    boxes = {1: (x - 24, y - 24, x + 24, y + 24), 2: (100, 200, 180, 260)}
+    disc, nothing = scribblecut.segment(image, boxes=boxes, background=0).objects.values()
+    assert 0 < nothing.area < 0.95 * 80 * 60
+    assert nothing.certainty < 0.5 < 0.85 < disc.certainty
+
+
+def test_a_rough_mask_is_moved_to_the_edges_of_its_object():
+    image, numbers, _ = discs(300, 380, 40)
+    rough = np.roll(numbers == 2, (4, 6), (0, 1))
+    found = scribblecut.segment(image, mask=np.uint8(rough) * 5, background=0).labels == 5
+    assert overlap(rough, numbers == 2) < 0.85
+    assert overlap(found, numbers == 2) > 0.97
 
 
 def test_swapping_label_ids_swaps_the_labels_and_nothing_else():
@@ -101,7 +95,7 @@ def test_swapping_label_ids_swaps_the_labels_and_nothing_else():
 def test_the_coffee_is_found_from_what_cvat_sends(prompts):
     coffee = cv2.ellipse(np.zeros((400, 600), np.uint8), (288, 144), (83, 49), 0, 0, 360, 1, -1) > 0
     found = scribblecut.segment(sample.IMAGE, **prompts).labels == 2
-    assert (found & coffee).sum() / (found | coffee).sum() > 0.8
+    assert overlap(found, coffee) > 0.8
 
 
 def test_a_negative_click_inside_an_object_takes_a_part_of_it_at_once_or_as_an_edit():

@@ -60,7 +60,9 @@ class Canvas:
             place(draft, partitioner, opinions)
         for correction in corrections_in(draft, addition):
             opinions += correct(looker, partitioner, correction)
-        draft.paint(addition.marked_box, addition.marks != 0, addition.marks - (addition.marks != 0))
+        draft.paint(
+            addition.marked_box, addition.marks != 0, addition.marks - (addition.marks != 0)
+        )
         least: dict[int, float] = {}
         for opinion in sorted(opinions, key=lambda opinion: opinion.area):
             least[opinion.label] = opinion.certainty  # That of its largest part stands.
@@ -68,7 +70,9 @@ class Canvas:
             draft.set_certainty(label, certainty)
         clock.lap("costs", solve=partitioner.seconds)
         confidence = confidence_in(looker, opinions) if parameters.confidence else None
-        return replace(partitioner.totals, certainty=min(least.values(), default=None), confidence=confidence)
+        return replace(
+            partitioner.totals, certainty=min(least.values(), default=None), confidence=confidence
+        )
 
 
 def _make_room(looker: Looker, partitioner: Partitioner, addition: Addition) -> None:
@@ -91,7 +95,7 @@ def _new_objects(looker: Looker, addition: Addition) -> Iterator[Opinion]:
         for opinion in finding.from_mask(looker, label, region):
             yield replace(opinion, limit=addition.boxes.get(label))
     for label, marks in addition.marked.items():
-        known = label in addition.boxes or label in addition.masks 
+        known = label in addition.boxes or label in addition.masks
         if not known and label != draft.background and is_empty(draft.box_of(label)):
             draft.notes[label] = Notes(redraws=_REDRAWS)
             yield from finding.from_marks(looker, label, marks)

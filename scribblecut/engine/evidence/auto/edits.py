@@ -46,7 +46,9 @@ def corrections_in(draft: Draft, addition: Addition) -> Iterator[Correction]:
     """Each is looked for only once those before it are made, since they may have settled it."""
     box, marks = addition.marked_box, addition.marks
     labels = draft.labels.read(box)
-    y, x = np.divmod(np.flatnonzero((marks != 0) & (marks - np.uint8(1) != labels)), max(marks.shape[1], 1))
+    y, x = np.divmod(
+        np.flatnonzero((marks != 0) & (marks - np.uint8(1) != labels)), max(marks.shape[1], 1)
+    )
     if not len(y):
         return
     apart = max(_APART, max(marks.shape) // 24)
@@ -57,7 +59,9 @@ def corrections_in(draft: Draft, addition: Addition) -> Iterator[Correction]:
     order = np.argsort(keys, kind="stable")
     for group in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
         first = y[group[0]], x[group[0]]
-        found = Correction(int(marks[first]) - 1, int(labels[first]), y[group] + box[1], x[group] + box[0])
+        found = Correction(
+            int(marks[first]) - 1, int(labels[first]), y[group] + box[1], x[group] + box[0]
+        )
         now = draft.labels.read(part := found.box)[found.y - part[1], found.x - part[0]]
         if (still := now == found.loser).any():
             yield replace(found, y=found.y[still], x=found.x[still])
@@ -127,7 +131,9 @@ def correct(looker: Looker, partitioner: Partitioner, correction: Correction) ->
     box = overlap(grown(seen.box_of(free.logits > 0), 1), window)
     labels, marks = draft.labels.read(box), draft.marks.read(box)
     own = labels == subject
-    allowed = (free.on(box) > 0) & ((own | (labels == other)) if redraw else labels == correction.loser)
+    allowed = (free.on(box) > 0) & (
+        (own | (labels == other)) if redraw else labels == correction.loser
+    )
     if notes.box:
         outside = ~own
         outside[cells_of(notes.box, box, own.shape)] = False

@@ -11,14 +11,11 @@ from scribblecut.core.limits import MAX_OBJECTS
 from scribblecut.engine.addition import Region
 from scribblecut.engine.evidence.auto.looks import Looker, around
 from scribblecut.engine.evidence.auto.opinion import (
-    NEVER,
     Mask,
     Opinion,
-    cells_of,
     islands_on,
     widened,
 )
-from scribblecut.engine.evidence.auto.planes import SIDES, resized
 
 _MOST_LOOKS = 4  # in a row, at one thing
 _CLOSER = 0.75  # of a window's side: a smaller one is worth another look
@@ -105,7 +102,7 @@ def _closer(looker: Looker, seen: Opinion, part: Box) -> Opinion:
 
 def from_mask(looker: Looker, label: int, region: Region) -> Iterator[Opinion]:
     """Each part of a rough mask, with its outline moved to the object's."""
-    rough = Opinion(label, region.box, region.mask * np.int16(8) - np.int16(4))
+    rough = Opinion(label, region.box, np.where(region.mask, np.float32(4), np.float32(-4)))
     left = region.mask.copy()
     for part in parts_of(rough, region.mask):
         alone = Opinion(label, part, rough.logits[slices(part, region.box)])

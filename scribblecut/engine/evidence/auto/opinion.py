@@ -32,8 +32,8 @@ def cells_of(box: Box, window: Box, shape: tuple[int, ...]) -> tuple[slice, slic
 
 def islands_on(mask: Mask, seeds: Mask) -> Mask:
     """The connected parts of a mask that hold a seed."""
-    count, parts = cv2.connectedComponents((mask | seeds).view(np.uint8))
-    reached = np.zeros(count, np.bool_)
+    count, found = cv2.connectedComponents((mask | seeds).view(np.uint8))
+    reached, parts = np.zeros(count, np.bool_), np.asarray(found, np.int32)
     reached[parts[seeds]] = True
     return np.asarray(reached.take(parts))
 

@@ -76,7 +76,10 @@ class Partitioner:
         start, marks = perf_counter(), [fixed]
         for _ in range(math.ceil(math.log2(max(cell / _COARSEST, 1)))):
             marks.append(_halved_marks(marks[-1]))
-        pixels, grid = Pixels.stretched_for(self.image, window), Grid(self.backend, *marks[-1].shape)
+        pixels, grid = (
+            Pixels.stretched_for(self.image, window),
+            Grid(self.backend, *marks[-1].shape),
+        )
         colours, costs = pixels.read(box, grid.height, grid.width), costs_on(marks[-1].shape)
         weight, cost = _WEIGHT * self.boundary_weight, grid.upload(costs)
         # A pixel's four sides could not pay for a label other than its mark's.
@@ -97,4 +100,6 @@ class Partitioner:
         excess = sum((s.gap or 0) * (s.energy or 0) for s in (totals, part))
         gap = excess / max(energy, 1)
         reason = "converged" if gap <= _STOP.tolerance else part.stop_reason
-        self.totals = Solution(totals.labels, energy, gap, totals.iterations + part.iterations, reason)
+        self.totals = Solution(
+            totals.labels, energy, gap, totals.iterations + part.iterations, reason
+        )

@@ -38,7 +38,8 @@ def _takeable(draft: Draft, opinion: Opinion, box: Box, finished: set[int], mark
     claimed = labels[opinion.on(box) > 0]
     for label, shared in zip(*np.unique(claimed, return_counts=True), strict=True):
         if label in finished and (
-            _lies_on(shared, claimed.size, draft.objects[label].area) or (labels[marks] == label).any()
+            _lies_on(shared, claimed.size, draft.objects[label].area)
+            or (labels[marks] == label).any()
         ):
             free |= labels == label
     return np.asarray(free)

@@ -47,7 +47,11 @@ def share_image(
 
 
 def vacate(
-    looker: Looker, partitioner: Partitioner, label: int, leaving: Collection[int], kept: Region | None
+    looker: Looker,
+    partitioner: Partitioner,
+    label: int,
+    leaving: Collection[int],
+    kept: Region | None,
 ) -> None:
     """Give a label's unmarked pixels to the background or, with none, to neighbours that stay."""
     draft = looker.draft
@@ -59,9 +63,12 @@ def vacate(
     if kept:
         going &= ~kept.on(box)
     if draft.background is not None:
-        return draft.paint(box, going, draft.background)
+        draft.paint(box, going, draft.background)
+        return
     touching, counts = np.unique(labels[widened(going, 1)], return_counts=True)
-    heirs = [id_ for id_ in touching[np.argsort(-counts, kind="stable")].tolist() if id_ not in leaving]
+    heirs = [
+        id_ for id_ in touching[np.argsort(-counts, kind="stable")].tolist() if id_ not in leaving
+    ]
     if len(heirs) == 1:
         draft.paint(box, going, heirs[0])
     elif heirs:

@@ -1,4 +1,4 @@
-"""SAM's opinion: a label's mask, asked for by its box, and by points on its marks and the others'."""
+"""SAM's opinion: a label's mask, asked for by its box and by points on the marks."""
 
 import cv2
 import numpy as np
@@ -84,7 +84,7 @@ def ask_for_mask(
     answer = runtime.run("decoder", *embedding.features, *map(runtime.xp.asarray, given))
     logits, scores = map(on_host, answer)
     if box is not None or likely is None:
-        # Its first mask is for prompts that are clear. One click is not, and it picks among the rest.
+        # Its first mask is for clear prompts. For one click, it picks among the rest.
         return np.asarray(logits[1 + scores[1:].argmax() if len(kinds) == 1 else 0])
     masks = np.array([resized(plane, *likely.shape) > 0 for plane in logits])
     overlaps = (masks & (likely > 0)).sum((1, 2)) / ((masks | (likely > 0)).sum((1, 2)) + 1)

@@ -23,7 +23,9 @@ def _classified(xp: Any, embedding: Embedding, weights: Floats) -> Floats:
     own, other = weights[:, examples]
     likeness = on_host(embedding.likeness[xp.asarray(examples)])
     between = likeness[:, examples] + _RIDGE * np.eye(len(examples), dtype=np.float32)
-    return np.asarray(np.linalg.solve(between, (own - other) / (own + other)) @ likeness, np.float32)
+    return np.asarray(
+        np.linalg.solve(between, (own - other) / (own + other)) @ likeness, np.float32
+    )
 
 
 def patch_odds(xp: Any, embedding: Embedding, own: Floats, other: Floats) -> Floats:
