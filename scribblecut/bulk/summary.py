@@ -71,7 +71,10 @@ def begin(output: Output, settings: BatchSettings) -> None:
         "device": device,
         "parameters": asdict(check_method(method, device, given)),
         "formats": output.formats,
-        **vars(wire.read_detail(settings.exports)),
+        "simplify": settings.exports.simplify_pixels,
+        **{
+            name: value for name, value in vars(wire.read_detail(settings.exports)).items() if value
+        },
     }
     output.write("run.json", json.dumps(run, indent=2).encode() + b"\n")
 
