@@ -1,12 +1,13 @@
 """Compiles and loads everything that a job needs, so that no caller waits for it."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from scribblecut import sample
@@ -15,6 +16,15 @@ from scribblecut.core.shapes import Stroke
 from scribblecut.local.segment import segment
 
 _SIDE = 160
+
+
+def _large_squares() -> Iterator[NDArray[Any]]:
+    """Only a large outline is refined, by kernels that are compiled for each kind of array."""
+    square = np.zeros((600, 600, 3), np.uint8)
+    square[100:500, 100:500] = 200
+    for image in (square, square * np.uint16(257), square / np.float32(255)):
+        yield image
+        yield np.broadcast_to(image, image.shape)  # It is read-only, as a message's pixels are.
 
 
 def warm_up(device: str, methods: Iterable[str]) -> None:
@@ -33,8 +43,12 @@ def warm_up(device: str, methods: Iterable[str]) -> None:
             solve(image, strokes=strokes[:2])
         solve(eight_bit, strokes=strokes)
         solve(eight_bit, strokes=strokes[:1])
-        for side in (20, 60, 120):  # The network has a size for each.
-            solve(eight_bit, box=(20, 20, 20 + side, 20 + side))
+        solve(eight_bit, box=(40, 40, 120, 120))
+        if METHODS[name].corrects:
+            for side in (20, 60, 120):  # The network has a size for each.
+                solve(eight_bit, box=(20, 20, 20 + side, 20 + side))
+            for image in _large_squares():
+                solve(image, box=(90, 90, 510, 510))
         switches = (spec.name for spec in fields(METHODS[name].parameters) if spec.default is False)
         all_on: dict[str, Any] = dict.fromkeys(switches, True)
         solve(sample.IMAGE, sample.STROKES, **all_on)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from loadtest.service import fuzz
 from scribblecut import wire
+from scribblecut.formats.mask_formats import FORMATS
 from scribblecut.v1 import segmentation_pb2 as pb
 from scribblecut.wire.statuses import decode_status
 
@@ -33,6 +34,10 @@ def real(low, high):
 
 
 POINTS = st.lists(fields({"x": real(-1, 12), "y": real(-1, 10)}), min_size=1, max_size=3)
+BOX = fields({"x0": whole(-3, 5), "y0": whole(-3, 5), "x1": whole(6, 20), "y1": whole(6, 20)})
+MAP = st.sampled_from([seed.prompts.scribbles for seed in SEEDS[:4]])
+CORNERS = st.lists(st.tuples(real(-1, 13), real(-1, 11)), min_size=3, max_size=5)
+RING = CORNERS.map(lambda corners: {"coordinates": [value for xy in corners for value in xy]})
 PROMPTS = fields(
     {
         "strokes": st.lists(
@@ -40,11 +45,26 @@ PROMPTS = fields(
             max_size=4,
         )
     },
-    box=fields({"x0": whole(-3, 5), "y0": whole(-3, 5), "x1": whole(6, 20), "y1": whole(6, 20)}),
+    box=BOX,
     box_label=whole(0, 3),
     background=whole(0, 3),
     unmarked=whole(0, 2),
-    scribbles=st.sampled_from([seed.prompts.scribbles for seed in SEEDS[:4]]),
+    scribbles=MAP,
+)
+OBJECTS = fields(
+    boxes=st.lists(fields({"label": whole(0, 300), "box": BOX}), max_size=3),
+    polygons=st.lists(
+        fields({"label": whole(0, 300), "rings": st.lists(RING, max_size=2)}), max_size=2
+    ),
+    mask=MAP,
+    keep=st.booleans(),
+    remove=mostly(st.just([]), st.lists(whole(0, 3))),
+)
+EXPORTS = fields(
+    {"formats": st.lists(st.sampled_from(list(FORMATS)), unique=True, max_size=2)},
+    max_points=whole(3, 9),
+    min_area_pixels=real(0, 200),
+    only_labels=st.lists(whole(0, 3), max_size=3),
 )
 REQUESTS = fields(
     {"image": st.sampled_from([seed.image for seed in SEEDS[::5]]), "prompts": PROMPTS},
@@ -88,6 +108,28 @@ def test_any_request_gets_labels_from_its_own_ids_or_a_named_error(call, request
         result = wire.decode_result(pb.SegmentResponse.FromString(*replies))
         assert result.labels.shape == (10, 12)
         assert set(result.labels.ravel()) <= set(result.label_ids)
+
+
+@settings(
+    max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+@given(
+    edits=st.lists(
+        fields({"add": OBJECTS | PROMPTS}, exports=EXPORTS) | st.just({"undo": {}}), max_size=5
+    ),
+    changes_only=st.booleans(),
+)
+def test_any_edits_get_labels_or_a_named_error(call, edits, changes_only):
+    start = {"start": {"image": SEEDS[0].image, "changes_only": changes_only}}
+    sent = (pb.EditRequest(**edit).SerializeToString() for edit in (start, *edits, {"end": {}}))
+    board = None
+    for reply in map(pb.EditResponse.FromString, call("Edit", *sent)):
+        assert reply.error.reason not in ("JOB_FAILED", "INTERNAL")
+        if reply.HasField("result"):
+            board, result = wire.follow_changes(reply.result, board)
+            assert set(result.labels.ravel()) <= set(result.label_ids)
+            for label, found in result.objects.items():
+                assert found.area == (result.labels == label).sum()
 
 
 @pytest.mark.parametrize("method", SERVICE.methods_by_name)

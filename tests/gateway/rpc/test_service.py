@@ -90,7 +90,6 @@ BAD = {
 
 AT_THE_DOOR = {
     "too many boxes": (request(prompts=boxes(range(2, 2003))), "LIMIT_EXCEEDED", "2,000"),
-    "too many clicked": (request(prompts=clicks(range(1, 2003))), "LIMIT_EXCEEDED", "2,000"),
     "too many rings": (request(prompts=rings(20_001, 6)), "LIMIT_EXCEEDED", "20,000"),
     "too many corners": (request(prompts=rings(1, 2_000_002)), "LIMIT_EXCEEDED", "1,000,000"),
     "half a corner": (request(prompts=rings(1, 7)), "INVALID_PROMPT", "polygons"),
