@@ -8,11 +8,11 @@ from numpy.random import Generator
 
 from scribblecut.engine.evidence.auto.planes import PROMPTS, colour_planes, resized
 from training import marking
-from training.made_up import MAKERS, noise
+from training.made_up import MAKERS, noise, tissue
 from training.scenes import SHARES, Array, Scene
 
 # How an example starts, and how often. Corrections of the network's own answers come on top.
-_STARTS = {"click": 0.28, "box": 0.17, "strokes": 0.29, "rough": 0.12, "edit": 0.14}
+_STARTS = {"click": 0.28, "box": 0.16, "loose": 0.03, "strokes": 0.3, "rough": 0.11, "edit": 0.12}
 
 
 @dataclass(eq=False)
@@ -48,6 +48,8 @@ def _window(mask: Array, start: str, rng: Generator) -> tuple[Array, Array]:
         centre += size * rng.normal(0, 0.1, 2)
     else:
         margin = rng.uniform(1.15, 1.4 if start == "box" else 1.7) * rng.uniform(0.95, 1.05, 2)
+        if start == "loose":
+            margin *= rng.uniform(1, 1.5)
         size = np.maximum(size, size.max() / 2.5) * margin + rng.uniform(6, 14)
         centre += size * rng.normal(0, 0.01 if start == "box" else 0.04, 2)
     size = np.minimum(size, whole).astype(int)
@@ -85,11 +87,14 @@ def _spoiled(truth: Array, neighbours: list[Array], rng: Generator) -> Array:
     return np.asarray(np.where(wrong, hills > 0, truth))
 
 
-def _box_around(truth: Array, rng: Generator) -> Array:
-    """Exact, as from a data set, or loose, as from a hand or a detector."""
+def _box_around(truth: Array, loose: bool, rng: Generator) -> Array:
+    """Exact, as from a data set; a little off, as from a detector; or loose, as from a hand."""
     x, y, width, height = cv2.boundingRect((truth > 127).view(np.uint8))
     slack = rng.choice([0, 0, 0.015, 0.05]) * (rng.normal(0, 1, 4) + np.repeat([-0.7, 0.7], 2))
     corners = np.add([x, y, x + width, y + height], slack * [width, height, width, height])
+    if loose:
+        rim = np.repeat([0, len(truth)], 2)
+        corners += (rim - corners) * (1 if rng.random() < 0.15 else rng.uniform(0.2, 0.8, 4))
     left, top, right, bottom = corners.round().clip(0).astype(int)
     box = np.zeros_like(truth)
     box[top:bottom, left:right] = 255
@@ -137,8 +142,8 @@ def _example(scene: Scene, start: str, side: int, rng: Generator) -> Example | N
         marking.strokes(own, other, parts, rng)
         if other.any() and rng.random() < 0.15:  # A label may be the ground, too.
             own, other, example.truth = other, own, 255 - truth
-    elif start == "box":
-        prompts["box"] = _box_around(truth, rng)
+    elif start in ("box", "loose"):
+        prompts["box"] = _box_around(truth, start == "loose", rng)
     elif start == "rough":
         prompts["rough"] = _halved(marking.roughened(truth > 127, rng).view(np.uint8) * 255)
     if start == "click" or (start in ("edit", "rough") and rng.random() < 0.35):
@@ -151,7 +156,7 @@ def _example(scene: Scene, start: str, side: int, rng: Generator) -> Example | N
         spoiled = _spoiled(small, _neighbours(objects, small, rng), rng)
         last = np.where(spoiled == small, _halved(truth), spoiled * np.uint8(255))
         return _clicked(example, last, rng)
-    return example if own.any() or start in ("box", "rough") else None
+    return example if own.any() or start in ("box", "loose", "rough") else None
 
 
 def new_example(sets: dict[str, list[Scene]], side: int, rng: Generator) -> Example:
@@ -167,6 +172,8 @@ def new_example(sets: dict[str, list[Scene]], side: int, rng: Generator) -> Exam
         start = str(rng.choice(list(_STARTS), p=list(_STARTS.values())))
         if (source, start) == ("parts", "click"):  # One click means the whole thing.
             continue
+        if source is tissue and start != "edit":  # A click or a box would not say what is meant.
+            start = "strokes"
         scene = pick(source) if isinstance(source, str) else source(rng, pick)  # type: ignore[operator]
         if scene.odds.any() and (example := _example(scene, start, side, rng)):
             return example

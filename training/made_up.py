@@ -163,16 +163,31 @@ def scan(rng: Generator, pick: Pick) -> Scene:
     grey += grain * noise(rng, rng.uniform(15, 120))
     rims = cv2.morphologyEx(regions, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
     grey += rng.choice([0, 1]) * rng.normal(0, 0.2) * rims * (noise(rng, 6) > -0.5)
-    grey = cv2.GaussianBlur(grey, (0, 0), rng.uniform(0.5, 2.5))
+    cv2.GaussianBlur(grey, (0, 0), rng.uniform(0.5, 2.5), grey)
     grey += rng.uniform(0, 0.5) / 255 * (_texture(rng, pick)[..., 1] - np.float32(128))
     grey += rng.uniform(0, 0.12) * noise(rng, 2) + rng.uniform(0, 0.07) * noise(rng, 160)
     grey = np.asarray((128 + 200 * grey).clip(0, 255), np.uint8)
     return Scene(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), objects)
 
 
-MAKERS = {
-    shapes: 0.03,
-    pasted: 0.06,
-    crowd: 0.025,
-    scan: 0.065,
-}  # with their shares of the examples
+def tissue(rng: Generator, pick: Pick) -> Scene:
+    """A web of fine lines or of folds, told from its ground only by being lighter or darker. Often
+    just one side of a border is the object, and the same goes on beyond it."""
+    web: Array
+    if rng.random() < 0.55:
+        web = _branches(rng, [2, 3, 4], 40)
+    else:
+        web = (noise(rng, rng.uniform(8, 26)) + 0.5 * noise(rng, 3) > 0).view(np.uint8)
+    body = _fill(_outline(rng, rng.uniform(85, 170)) + _anywhere(rng, 0.45))
+    web, ground = web & body, _texture(rng, pick)[..., 1] / np.float32(255)
+    step = rng.choice([-1, 1]) * rng.uniform(0.1, 0.4) * np.exp(0.25 * noise(rng, 4))
+    grey = step * web + rng.uniform(-0.3, 0.6) * (body - 1.0) + rng.uniform(0, 0.25) * ground
+    grey = cv2.GaussianBlur(np.asarray(grey, np.float32), (0, 0), rng.uniform(0.4, 1.3))
+    grey += rng.uniform(0, 0.1) * noise(rng, 2) + rng.uniform(0, 0.03) * noise(rng, 160)
+    beyond = (rng.random() < 0.4) & (noise(rng, 0) > 0)
+    grey = np.asarray((120 + 220 * grey).clip(0, 255), np.uint8)
+    return Scene(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), web * ~beyond)
+
+
+# With their shares of the examples.
+MAKERS = {shapes: 0.03, pasted: 0.05, crowd: 0.025, scan: 0.06, tissue: 0.015}

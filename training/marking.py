@@ -76,6 +76,8 @@ def strokes(own: Array, other: Array, parts: list[Array], rng: Generator) -> Non
     many = 5 if style == "dense" else 1
     for number, part in enumerate(parts):
         depth = depth_in(part)
+        if depth.max() < 3 and rng.random() < 0.6:  # A thin part is traced, here and there.
+            own |= part & (depth > 0.45 * depth.max()) & (noise(rng, 6, side, side) > 0.7)
         for _ in range(rng.integers(1, many + 1) if number == 0 or rng.random() < 0.9 else 0):
             stroke(own, depth, rng.uniform(0.4, 1.2 + 0.4 * many) * part.sum() ** 0.5, width, rng)
     away = cv2.distanceTransform((~truth).view(np.uint8), cv2.DIST_L2, 3)
