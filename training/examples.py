@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from scribblecut.engine.evidence.auto.planes import PROMPTS, colour_planes, resized
+from scribblecut.engine.evidence.auto.planes import PROMPTS, colour_planes, doubted, resized
 from training import marking
 from training.made_up import MAKERS, noise, tissue
 from training.scenes import SHARES, Array, Scene
@@ -188,6 +188,9 @@ def _clicked(example: Example, last: Array, rng: Generator) -> Example:
         marking.stroke(canvas, depths[name], 6 * depths[name].max(), 1, rng)
     else:
         marking.click(canvas, depths[name], rng)
+    if canvas.any() and (chance := rng.random()) < 0.9:
+        plane = doubted(last / np.float32(255), canvas > 0, name == "own", chance < 0.6)[0]
+        last = (255 * plane).astype(np.uint8)
     changes = {name: example.prompts[name] | canvas * 255, "last": last, "rough": 0 * last}
     return Example(example.image, example.truth, example.prompts | changes)
 

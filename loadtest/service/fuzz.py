@@ -21,7 +21,8 @@ from scribblecut.core.image_handle import ImageHandle
 from scribblecut.core.methods import BUILT_IN
 from scribblecut.errors import JobFailedError, ScribblecutError
 from scribblecut.formats.requests import build_request, check_request
-from scribblecut.local import segment
+from scribblecut.local.edit import apply_edit
+from scribblecut.local.segment import new_solver
 from scribblecut.v1 import segmentation_pb2 as pb
 
 _SPARE_BYTES = 2 * 2**30
@@ -83,7 +84,7 @@ def _outcome(data: bytes) -> str:
         width, height = check_request(request)
         if isinstance(request.image, ImageHandle) or width * height > _LARGEST_SOLVED:
             return "checked only"
-        wire.encode_result(segment.solve_request(request))
+        wire.encode_result(apply_edit(new_solver(request), request, None, [request.prompts], 0)[1])
     except DecodeError:
         return "not a message"
     except ScribblecutError as error:

@@ -70,6 +70,8 @@ def read_step(step: StoredStep, below: Board | None) -> Board:
     for entry in step.notes:
         box = read_box(entry.box) if entry.HasField("box") else None
         notes[entry.label] = None if entry.gone else Notes(box, entry.redraws)
+    if not step.name and stands_alone(step):  # Format 1, where all is a guess from the prompts.
+        notes |= dict.fromkeys(below.objects, Notes(redraws=1))
     if step.roles.HasField("box"):  # format 1
         notes[step.roles.box_label] = Notes(overlap(read_box(step.roles.box), below.labels.box))
     values, lengths = read_run_lengths(step.marked)

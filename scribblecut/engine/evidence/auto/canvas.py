@@ -23,7 +23,7 @@ from scribblecut.engine.evidence.auto.scenes import share_image, vacate
 from scribblecut.engine.kernels.backends import Backend
 from scribblecut.engine.solution import Solution
 
-_REDRAWS = 2  # A first click is a guess, so the next few may change any part of its object.
+_REDRAWS = 5  # A first click is a guess, so the next few may change any part of its object.
 
 
 class Canvas:
@@ -54,6 +54,7 @@ class Canvas:
         if draft.is_blank:
             labels, opinions = share_image(looker, partitioner, sorted(addition.marked))
             draft.write(looker.whole, labels)
+            draft.notes |= dict.fromkeys(addition.marked, Notes(redraws=_REDRAWS))
         else:
             _make_room(looker, partitioner, addition)
             opinions = list(_new_objects(looker, addition))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from scribblecut.core.boxes import contains, is_empty, slices
-from scribblecut.engine.evidence.auto.looks import Looker, around
+from scribblecut.engine.evidence.auto.looks import Looker, around, share_of, side_for
 from scribblecut.engine.evidence.auto.opinion import Opinion, chance
 from scribblecut.engine.evidence.auto.planes import Floats
 
@@ -23,7 +23,8 @@ def confidence_in(looker: Looker, opinions: Sequence[Opinion]) -> Floats:
     for label in draft.objects.keys() - seen:
         if not is_empty(box := draft.box_of(label)):
             window = around(box, looker.whole)
-            views.append(looker.look(label, window, last=labels[slices(window)] == label))
+            last = share_of(labels[slices(window)] == label, side_for(window))
+            views.append(looker.look(label, window, last=last))
     steps = np.full(labels.shape, _STEPS, np.uint8)
     for opinion in views:
         window = opinion.limit or opinion.window

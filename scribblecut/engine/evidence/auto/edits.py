@@ -11,17 +11,18 @@ from scribblecut.core.board import Notes
 from scribblecut.core.boxes import Box, contains, grown, is_empty, overlap, shape_of, union
 from scribblecut.engine.addition import Addition
 from scribblecut.engine.draft import Draft
-from scribblecut.engine.evidence.auto.finding import from_marks, reaches_rim
-from scribblecut.engine.evidence.auto.looks import Looker, around, cells_at, share_of
+from scribblecut.engine.evidence.auto.finding import from_marks, on_marks, reaches_rim
+from scribblecut.engine.evidence.auto.looks import Looker, around, cells_at, share_of, side_for
 from scribblecut.engine.evidence.auto.opinion import Mask, Opinion, cells_of, islands_on, widened
 from scribblecut.engine.evidence.auto.partition import Partitioner
 from scribblecut.engine.evidence.auto.placing import place
-from scribblecut.engine.evidence.auto.planes import Floats
+from scribblecut.engine.evidence.auto.planes import Floats, doubted, resized
 
 _APART = 32  # pixels: marks that are farther from each other are separate corrections
 _LEAST_WINDOW = 100  # pixels
 _LEAST_SHARE = 0.4  # of the object's window
 _PER_DEPTH = 8  # the window's side, over the marks' distance from the outline
+_SLIGHT, _SIDES, _SHARP, _PUSH, _PULL = 0.025, (128, 160), 1, 2.0, 2.0
 _MARGIN = 2  # cells, for a boundary to settle in
 
 
@@ -84,59 +85,81 @@ def _window(looker: Looker, subject: int, correction: Correction, redraw: bool) 
     least = max(_LEAST_WINDOW, int(_LEAST_SHARE * side))
     if redraw or least > 0.8 * side:
         return whole
-    reach = overlap(grown(correction.box, side // _PER_DEPTH), whole)
-    beyond = (looker.draft.labels.read(reach) == subject) == (subject == correction.winner)
-    if not beyond.any():
-        return whole
-    away = cv2.distanceTransform((~beyond).view(np.uint8), cv2.DIST_L2, 3)
-    depth = away[correction.y - reach[1], correction.x - reach[0]].max()
-    room = max(int(_PER_DEPTH * depth), least)
+    room = max(int(_PER_DEPTH * _depth(looker, subject, correction, side / _PER_DEPTH)), least)
     if room + max(shape_of(correction.box)) > 0.8 * side:
         return whole
     return around(grown(correction.box, room // 2), looker.whole, 1)
+
+
+def _depth(looker: Looker, subject: int, correction: Correction, most: float) -> float:
+    """How far the marks reach from the subject's outline, in pixels, if that is less than `most`."""
+    reach = overlap(grown(correction.box, int(most) + 1), looker.whole)
+    wrong = (looker.draft.labels.read(reach) == subject) != (subject == correction.winner)
+    away = cv2.distanceTransform(wrong.view(np.uint8), cv2.DIST_L2, 3)
+    return min(float(away[correction.y - reach[1], correction.x - reach[0]].max()), most)
 
 
 def correct(looker: Looker, partitioner: Partitioner, correction: Correction) -> list[Opinion]:
     draft, subject = looker.draft, _subject(looker.draft, correction)
     gains, extent = subject == correction.winner, draft.box_of(subject)
     notes = draft.notes.get(subject, Notes())
+    apart = gains and is_empty(overlap(grown(extent, max(shape_of(extent))), correction.box))
+    redraw = notes.redraws > 0 and draft.background in (correction.winner, correction.loser)
+    if redraw:
+        notes = replace(notes, redraws=0 if apart else notes.redraws - 1)
+        slight = _SLIGHT * max(shape_of(extent))
+        redraw = _depth(looker, subject, correction, slight) >= slight
     if gains and notes.box and not contains(notes.box, correction.box):
         notes = replace(notes, box=None)  # The mark shows that the box was too small.
-    redraw = notes.redraws > 0 and draft.background in (correction.winner, correction.loser)
     if subject in draft.notes:
-        draft.notes[subject] = replace(notes, redraws=max(notes.redraws - 1, 0))
-    if gains and is_empty(overlap(grown(extent, max(shape_of(extent))), correction.box)):
-        opinions = list(from_marks(looker, subject, correction.box))  # another thing, of that label
-        place(draft, partitioner, opinions)
+        draft.notes[subject] = notes
+    if apart:  # It is another thing of that label.
+        place(draft, partitioner, opinions := list(from_marks(looker, subject, correction.box)))
         return opinions
 
-    other = correction.loser if gains else correction.winner
     window = _window(looker, subject, correction, redraw)
-    while True:
-        last = draft.labels.read(window) == subject
-        seen = looker.look(subject, window, last=last, box=notes.box)
-        side = len(seen.logits)
-        had, marked = share_of(last, side) > 0.5, correction.cells(window, seen.logits.shape)
-        changes = (seen.logits > 0) != had
-        if redraw:
-            changes &= had | islands_on(seen.logits > 0, had | marked)
-            changes |= marked
-        else:
-            changes = islands_on(changes & (had != gains), marked)
-        if not reaches_rim(changes, window, looker.whole):
-            break
-        window = around(window, looker.whole, 1.7)
+    seen, changes = _changes(looker, subject, correction, window, redraw)
+    while reaches_rim(changes, seen.window, looker.whole):
+        window = around(seen.window, looker.whole, 1.7)
+        seen, changes = _changes(looker, subject, correction, window, redraw)
+    _settle(draft, partitioner, correction, seen, changes, redraw)
+    return [seen]
 
+
+def _changes(
+    looker: Looker, subject: int, correction: Correction, window: Box, redraw: bool
+) -> tuple[Opinion, Mask]:
+    """The subject's new opinion, and its cells that may change."""
+    gains, side = subject == correction.winner, min(side_for(window), _SIDES[redraw])
+    last = share_of(looker.draft.labels.read(window) == subject, side)
+    half = resized(last, side // 2, side // 2)
+    half, nearness = doubted(half, correction.cells(window, half.shape), gains, redraw)
+    box = looker.draft.notes.get(subject, Notes()).box
+    seen = looker.look(subject, window, side, last=half, box=box)
+    push = resized(nearness**_SHARP, side, side) * np.float32(_PUSH if gains else -_PULL)
+    seen = replace(seen, logits=seen.logits + push)
+    had, marked = last > 0.5, correction.cells(window, last.shape)
+    if redraw:
+        seen, found = on_marks(looker, seen)
+        return seen, (found != had) | marked
+    return seen, islands_on(((seen.logits > 0) == gains) & (had != gains), marked)
+
+
+def _settle(
+    draft: Draft, partitioner: Partitioner, correction: Correction,
+    seen: Opinion, changes: Mask, redraw: bool,
+) -> None:  # fmt: skip
+    """A partition between the two labels, on the cells that change and a margin."""
+    subject, other = seen.label, correction.winner + correction.loser - seen.label
     free = replace(seen, logits=widened(changes, _MARGIN) - np.float32(0.5))
-    box = overlap(grown(seen.box_of(free.logits > 0), 1), window)
+    box = overlap(grown(seen.box_of(free.logits > 0), 1), seen.window)
     labels, marks = draft.labels.read(box), draft.marks.read(box)
     own = labels == subject
-    allowed = (free.on(box) > 0) & (
-        (own | (labels == other)) if redraw else labels == correction.loser
-    )
-    if notes.box:
+    yielding = (own | (labels == other)) if redraw else labels == correction.loser
+    allowed = yielding & (free.on(box) > 0)
+    if limit := draft.notes.get(subject, Notes()).box:
         outside = ~own
-        outside[cells_of(notes.box, box, own.shape)] = False
+        outside[cells_of(limit, box, own.shape)] = False
         allowed &= ~outside
     fixed = (own + np.uint8(1)) * ~allowed
     np.copyto(fixed, (marks == subject + 1) + np.uint8(1), where=marks != 0)
@@ -144,6 +167,5 @@ def correct(looker: Looker, partitioner: Partitioner, correction: Correction) ->
     def costs_on(shape: tuple[int, ...]) -> Floats:
         return np.array([np.zeros(shape, np.float32), -seen.on(box, shape)])
 
-    chosen = partitioner.solve(box, window, seen.cell, costs_on, fixed) == 1
-    draft.paint(box, (chosen != own) & allowed, np.where(chosen, subject, other))
-    return [seen]
+    chosen = partitioner.solve(box, seen.window, seen.cell, costs_on, fixed) == 1
+    draft.paint(box, (chosen != own) & allowed, np.where(chosen, np.uint16(subject), np.uint16(other)))

@@ -9,19 +9,24 @@ import numpy as np
 from scribblecut.core.boxes import Box, contains, grown, overlap, shape_of, slices, union
 from scribblecut.core.limits import MAX_OBJECTS
 from scribblecut.engine.addition import Region
-from scribblecut.engine.evidence.auto.looks import Looker, around
+from scribblecut.engine.evidence.auto.looks import Looker, around, side_for
 from scribblecut.engine.evidence.auto.opinion import (
     Mask,
     Opinion,
     islands_on,
-    widened,
+islands_on, widened
 )
+from scribblecut.engine.evidence.auto.pixels import Pixels
 
 _MOST_LOOKS = 4  # in a row, at one thing
 _CLOSER = 0.75  # of a window's side: a smaller one is worth another look
 _ROOM = 8  # times the last object's side: how wide the first look for the next is
 _LEAST_ROOM = 200  # pixels
 _LEAST_FOUND = 0.01  # of a box
+_GUESS = 0.1  # the trust in one
+_CLEAR = (1.3, 2.5)  # the edges on an outline over those elsewhere, for no trust and for full
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+_PROBE, _FROM, _SURE, _WIDE = 8, 900, 0.85, 128
 _LARGE = (0, 0, 2**31, 2**31)
 
 
@@ -50,18 +55,31 @@ def parts_of(opinion: Opinion, cells: Mask) -> list[Box]:
     return [opinion.pixels_of(group) for group in groups]
 
 
+def _clearness(looker: Looker, seen: Opinion) -> float:
+    """From 0 to 1: whether the image has edges on the outline. The network fills any box."""
+    shape = (len(seen.logits) // 4,) * 2
+    pixels = Pixels.stretched_for(looker.image, seen.window).read(seen.window, *shape)
+    edges = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _CROSS).sum(2)
+    inside = (seen.on(seen.window, shape) > 0).view(np.uint8)
+    outline = cv2.morphologyEx(inside, cv2.MORPH_GRADIENT, _CROSS) > 0
+    if outline.all() or not outline.any():
+        return _GUESS
+    ratio = edges[outline].mean() / (np.quantile(edges[~outline], 0.3) + 1e-6)
+    return float(np.interp(ratio, _CLEAR, (_GUESS, 1)))
+
+
 def from_box(looker: Looker, label: int, box: Box) -> Opinion:
     """Where nothing is found, the likeliest part near the middle is a guess."""
     seen = replace(looker.look(label, around(box, looker.whole, 1.25), box=box), limit=box)
     within = seen.on(box, np.minimum(shape_of(box), len(seen.logits)).tolist())
     if (within > 0).mean() > _LEAST_FOUND:
-        return seen
+        return replace(seen, trust=_clearness(looker, seen))
     y, x = (np.linspace(-1, 1, count, dtype=np.float32) for count in within.shape)
     within -= 2 * (y[:, None] ** 2 + x**2)
-    return Opinion(label, box, within - np.quantile(within, 0.6) + np.float32(0.1), box, 0.1)
+    return Opinion(label, box, within - np.quantile(within, 0.6) + np.float32(0.1), box, _GUESS)
 
 
-def _on_marks(looker: Looker, seen: Opinion) -> tuple[Opinion, Mask]:
+def on_marks(looker: Looker, seen: Opinion) -> tuple[Opinion, Mask]:
     """Only the things that the label's marks are on."""
     own = looker.marks_in(seen.window, seen.label, seen.logits.shape)[0]
     found = islands_on(seen.logits > 0, own)
@@ -79,9 +97,18 @@ def _first_window(looker: Looker, marks: Box) -> Box:
 
 def from_marks(looker: Looker, label: int, marks: Box) -> Iterator[Opinion]:
     """Look wide, and wider while the window cuts the object; then closer at each of its parts."""
-    seen, found = _on_marks(looker, looker.look(label, _first_window(looker, marks)))
+    window = _first_window(looker, marks)
+    room = int(_side(window) / _PROBE)
+    if _side(window) > _FROM and max(shape_of(marks)) < room / 4:
+        close = around(grown(marks, room // 2), looker.whole, 1)
+        seen, found = on_marks(looker, looker.look(label, close, 96))
+        part = seen.box_of(found)
+        if not reaches_rim(found, close, looker.whole) and _side(part) < 0.45 * room and seen.certainty > _SURE:
+            yield _closer(looker, seen, part)
+            return
+    seen, found = on_marks(looker, looker.look(label, window, min(_WIDE, side_for(window))))
     while reaches_rim(found, seen.window, looker.whole):
-        seen, found = _on_marks(looker, looker.look(label, around(seen.window, looker.whole, 3)))
+        seen, found = on_marks(looker, looker.look(label, around(seen.window, looker.whole, 3)))
     for part in parts_of(seen, found):
         yield _closer(looker, seen, part)
 
@@ -93,7 +120,7 @@ def _closer(looker: Looker, seen: Opinion, part: Box) -> Opinion:
             break
         if window == seen.window:
             break
-        seen, found = _on_marks(looker, looker.look(seen.label, window))
+        seen, found = on_marks(looker, looker.look(seen.label, window))
         part = seen.box_of(found)
         if not reaches_rim(found, window, looker.whole) and _side(part) > 0.35 * _side(window):
             break

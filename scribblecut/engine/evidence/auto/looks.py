@@ -27,6 +27,11 @@ def around(box: Box, image: Box, margin: float = 1.35) -> Box:
     return corners[0][0], corners[1][0], corners[0][1], corners[1][1]
 
 
+def side_for(window: Box) -> int:
+    """Of the square that the window is stretched to."""
+    return SIDES[np.searchsorted(_LARGEST, np.prod(shape_of(window)) ** 0.5)]
+
+
 def share_of(mask: Mask, side: int) -> Floats:
     """How much of each cell of a square grid the mask covers."""
     return np.asarray(resized(mask.view(np.uint8) * np.uint8(255), side, side) / np.float32(255))
@@ -51,26 +56,32 @@ class Looker:
         self,
         label: int,
         window: Box,
+        side: int = 0,
         *,
-        last: Mask | None = None,
+        last: Floats | None = None,
         box: Box | None = None,
         rough: Opinion | None = None,
+        mirrored: bool = False,
     ) -> Opinion:
         """`last` is the label's present mask in the window, and `rough` an opinion to improve."""
-        side = SIDES[np.searchsorted(_LARGEST, np.prod(shape_of(window)) ** 0.5)]
+        side = side or side_for(window)
         prompts = np.zeros((len(PROMPTS), side // 2, side // 2), np.float32)
         plane = dict(zip(PROMPTS, prompts, strict=True))
         plane["own"][:], plane["other"][:] = self.marks_in(window, label, prompts.shape[1:])
         if last is not None:
-            plane["last"][:] = share_of(last, side // 2)
+            plane["last"][:] = resized(last, side // 2, side // 2)
         if box is not None:
             inside = np.zeros((side, side), np.bool_)
             inside[cells_of(box, window, inside.shape)] = True
             plane["box"][:] = share_of(inside, side // 2)
+        if box == self.whole:  # Then only the border can stand for the rest.
+            plane["other"][[0, -1]] = plane["other"][:, [0, -1]] = 1
         if rough is not None:
             plane["rough"][:] = share_of(rough.on(window, (side, side)) > 0, side // 2)
         colours = Pixels.stretched_for(self.image, window).read(window, side, side)
-        return Opinion(label, window, run_network(colour_planes(colours), prompts))
+        way = np.s_[..., :: -1 if mirrored else 1]
+        given = (np.ascontiguousarray(planes[way]) for planes in (colour_planes(colours), prompts))
+        return Opinion(label, window, np.ascontiguousarray(run_network(*given)[way]))
 
 
 def cells_at(y: NDArray[np.intp], x: NDArray[np.intp], window: Box, shape: tuple[int, ...]) -> Mask:

@@ -12,6 +12,7 @@ Floats = NDArray[np.float32]
 
 SIDES = (96, 128, 192)  # of the squares that windows are stretched to. Prompts are at half size.
 PROMPTS = ("own", "other", "last", "box", "rough")
+_DEEP = 0.11  # of the side of a square as large as the mask
 
 
 def colour_planes(square: NDArray[Any]) -> Floats:
@@ -21,6 +22,22 @@ def colour_planes(square: NDArray[Any]) -> Floats:
     planes -= np.float32(0.55 * black + 0.45 * white)
     planes *= np.float32(4 / (white - black))
     return np.asarray(planes.clip(-5, 5, out=planes))
+
+
+def doubted(last: Floats, marked: NDArray[np.bool_], gains: bool, forgets: bool) -> tuple[Floats, Floats]:
+    """The last mask as the network should read it, and how near each cell is to a correction.
+
+    People mark the middle of an error, so the mask is in doubt as far as its outline is from the
+    marks. If that is far, the whole mask was a bad guess, and the network does better without it.
+    """
+    wrong = np.pad((last > 0.5) != gains, 1, constant_values=gains) | np.pad(marked, 1)
+    depths = cv2.distanceTransform(wrong.view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    depth = min(float(depths[marked].min()), len(last))
+    away = cv2.distanceTransform((~marked).view(np.uint8), cv2.DIST_L2, 3) / np.float32(depth)
+    nearness = np.asarray(np.exp(-0.5 * np.minimum(away, 6) ** 2), np.float32)
+    if forgets and depth > _DEEP * last.sum() ** 0.5:
+        return np.zeros_like(last), nearness
+    return np.where(wrong[1:-1, 1:-1] & (away < 1), np.float32(0.5), last), nearness
 
 
 def resized(plane: NDArray[Any], height: int, width: int) -> NDArray[Any]:

@@ -9,14 +9,28 @@ from numpy.typing import NDArray
 from scribblecut.core.boxes import grown, is_empty, overlap, shape_of, slices
 from scribblecut.engine.addition import Region
 from scribblecut.engine.evidence.auto.looks import Looker, around
-from scribblecut.engine.evidence.auto.opinion import Opinion, cells_of, widened
+from scribblecut.engine.evidence.auto.opinion import NEVER, Mask, Opinion, cells_of, islands_on, widened
 from scribblecut.engine.evidence.auto.partition import Partitioner
 from scribblecut.engine.evidence.auto.planes import Floats
 from scribblecut.engine.marks import numbered, restore_ids
 
 _CELLS = 70_000
 _MOST_HEIRS = 8
+_APART = 4.0  # log odds
+_MIRROR,_ROUGH,_TAKE=0,0,1
 _CLOSER = 0.5  # of the image's area: a label in a smaller window is worth a look of its own
+
+
+def _reached(logits: Floats, marks: list[Mask]) -> Floats:
+    """A label is far less likely on islands that its marks do not reach. That holds less, the more
+    of the image's border it has: a ground shows through every gap."""
+    winners = (logits - np.float32(NEVER) * np.array(marks)).argmax(0)
+    border = np.concatenate([winners[0], winners[-1], winners[:, 0], winners[:, -1]])
+    shares, reached = np.bincount(border, minlength=len(marks)), logits.copy()
+    for number, own in enumerate(marks):
+        apart = ~widened(islands_on(winners == number, own), 2)
+        reached[number] -= apart * np.float32(_APART * (1 - shares[number] / shares.max()))
+    return reached
 
 
 def share_image(
@@ -27,15 +41,19 @@ def share_image(
     height, width = shape_of(whole)
     scale = min((_CELLS / (height * width)) ** 0.5, 1)
     shape = max(round(height * scale), min(height, 16)), max(round(width * scale), min(width, 16))
+    marks = [looker.marks_in(whole, label, shape)[0] for label in labels]
     logits = np.array([looker.look(label, whole).on(whole, shape) for label in labels])
-    winners = logits.argmax(0)
+    if _MIRROR:
+        logits = (logits + np.array([looker.look(label, whole, mirrored=True).on(whole, shape) for label in labels])) / 2
+    winners = _reached(logits, marks).argmax(0)
     for number, label in enumerate(labels):
-        own = looker.marks_in(whole, label, shape)[0]
-        extent = Opinion(label, whole, logits[number]).box_of((winners == number) | own)
-        window = around(extent, whole)
+        won = Opinion(label, whole, ((winners == number) | marks[number]) - np.float32(0.5))
+        window = around(won.box_of(won.logits > 0), whole)
         if np.prod(shape_of(window)) < _CLOSER * height * width:
             inside = cells_of(window, whole, shape)
-            logits[number][inside] = looker.look(label, window).on(whole, shape)[inside]
+            closer = looker.look(label, window, rough=won if _ROUGH else None).on(whole, shape)[inside]
+            logits[number][inside] += _TAKE * (closer - logits[number][inside])
+    logits = _reached(logits, marks)
     opinions = [Opinion(label, whole, plane) for label, plane in zip(labels, logits, strict=True)]
 
     def costs_on(shape: tuple[int, ...]) -> Floats:

@@ -44,12 +44,13 @@ class LearnedLooker(Looker):
         self,
         label: int,
         window: Box,
+        side: int = 0,
         *,
-        last: Mask | None = None,
+        last: Floats | None = None,
         box: Box | None = None,
         rough: Opinion | None = None,
     ) -> Opinion:
-        seen = super().look(label, window, last=last, box=box, rough=rough)
+        seen = super().look(label, window, side, last=last, box=box, rough=rough)
         size = (np.prod(shape_of(window)) / np.prod(shape_of(self.whole))) ** 0.5
         if size < _SMALLEST:
             return seen
