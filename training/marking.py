@@ -37,7 +37,7 @@ def stroke(canvas: Array, depth: Array, length: float, width: int, rng: Generato
         return
     start, side = _place(depth, rng.uniform(0.2, 0.8), rng), len(depth)
     least = min(depth[int(start.imag), int(start.real)] * rng.uniform(0.15, 0.7), 5)
-    wander, bend = rng.choice([0.02, 0.1, 0.35]), rng.normal(0, 0.03)
+    wander, bend = rng.choice([0.01, 0.02, 0.1, 0.35]), rng.normal(0, 0.02)
     swerves = (0.0, 0.3, -0.3) if wander < 0.05 else (0.0, 0.4, -0.4, 0.9, -0.9, 1.6, -1.6)
     ways = []
     for _ in range(3):  # The longest of a few tries, since people draw along a thing.
@@ -79,14 +79,15 @@ def strokes(own: Array, other: Array, parts: list[Array], rng: Generator) -> Non
         if depth.max() < 3 and rng.random() < 0.6:  # A thin part is traced, here and there.
             own |= part & (depth > 0.45 * depth.max()) & (noise(rng, 6, side, side) > 0.7)
         for _ in range(rng.integers(1, many + 1) if number == 0 or rng.random() < 0.9 else 0):
-            stroke(own, depth, rng.uniform(0.4, 1.2 + 0.4 * many) * part.sum() ** 0.5, width, rng)
+            length = rng.uniform(0.4, 3.2) if style == "dense" else 0.25 * 7 ** rng.random()
+            stroke(own, depth, length * part.sum() ** 0.5, width, rng)
     away = cv2.distanceTransform((~truth).view(np.uint8), cv2.DIST_L2, 3)
     if style == "outline":
         if rng.random() < 0.5:
             trace(own, (depth := depth_in(truth)), rng.uniform(0.2, 0.7) * depth.max(), rng)
         trace(other, away, rng.uniform(2, 9), rng)
     elif rng.random() < 0.92:
-        depth = depth_in(~truth & (away < side * rng.choice([0.15, 0.3, 2, 2])))
+        depth = depth_in(~truth & (away < side * rng.choice([0.12, 0.2, 0.3, 2, 2])))
         for _ in range(rng.integers(1, 4 + many)):
             stroke(other, np.minimum(depth, 8), side * rng.uniform(0.15, 0.9), width, rng)
     if style == "dense" and rng.random() < 0.15:  # sprayed dots

@@ -61,7 +61,6 @@ class Looker:
         last: Floats | None = None,
         box: Box | None = None,
         rough: Opinion | None = None,
-        mirrored: bool = False,
     ) -> Opinion:
         """`last` is the label's present mask in the window, and `rough` an opinion to improve."""
         side = side or side_for(window)
@@ -79,9 +78,7 @@ class Looker:
         if rough is not None:
             plane["rough"][:] = share_of(rough.on(window, (side, side)) > 0, side // 2)
         colours = Pixels.stretched_for(self.image, window).read(window, side, side)
-        way = np.s_[..., :: -1 if mirrored else 1]
-        given = (np.ascontiguousarray(planes[way]) for planes in (colour_planes(colours), prompts))
-        return Opinion(label, window, np.ascontiguousarray(run_network(*given)[way]))
+        return Opinion(label, window, run_network(colour_planes(colours), prompts))
 
 
 def cells_at(y: NDArray[np.intp], x: NDArray[np.intp], window: Box, shape: tuple[int, ...]) -> Mask:

@@ -17,8 +17,8 @@ from scribblecut.engine.marks import numbered, restore_ids
 _CELLS = 70_000
 _MOST_HEIRS = 8
 _APART = 4.0  # log odds
-_MIRROR,_ROUGH,_TAKE=0,0,1
-_CLOSER = 0.5  # of the image's area: a label in a smaller window is worth a look of its own
+_S1, _S2 = 0, 0
+_CLOSER = 0.85  # of the image's area: a label in a smaller window is worth a look of its own
 
 
 def _reached(logits: Floats, marks: list[Mask]) -> Floats:
@@ -42,17 +42,14 @@ def share_image(
     scale = min((_CELLS / (height * width)) ** 0.5, 1)
     shape = max(round(height * scale), min(height, 16)), max(round(width * scale), min(width, 16))
     marks = [looker.marks_in(whole, label, shape)[0] for label in labels]
-    logits = np.array([looker.look(label, whole).on(whole, shape) for label in labels])
-    if _MIRROR:
-        logits = (logits + np.array([looker.look(label, whole, mirrored=True).on(whole, shape) for label in labels])) / 2
+    logits = np.array([looker.look(label, whole, _S1).on(whole, shape) for label in labels])
     winners = _reached(logits, marks).argmax(0)
     for number, label in enumerate(labels):
-        won = Opinion(label, whole, ((winners == number) | marks[number]) - np.float32(0.5))
-        window = around(won.box_of(won.logits > 0), whole)
+        won = (winners == number) | marks[number]
+        window = around(Opinion(label, whole, logits[number]).box_of(won), whole)
         if np.prod(shape_of(window)) < _CLOSER * height * width:
             inside = cells_of(window, whole, shape)
-            closer = looker.look(label, window, rough=won if _ROUGH else None).on(whole, shape)[inside]
-            logits[number][inside] += _TAKE * (closer - logits[number][inside])
+            logits[number][inside] = looker.look(label, window, _S2).on(whole, shape)[inside]
     logits = _reached(logits, marks)
     opinions = [Opinion(label, whole, plane) for label, plane in zip(labels, logits, strict=True)]
 
