@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from training.examples import Example, corrections, new_example
 from training.network import Network
-from training.optimiser import Optimiser, fix_depthwise_filters
+from training.optimiser import FullPrecision, Optimiser, fix_depthwise_filters
 from training.scenes import Array, Scene
 
 _SIDES = (192, 128, 192, 256, 192, 96, 192)  # of the squares of successive steps
@@ -30,6 +31,7 @@ class Plan:
         cooling_steps: The rate falls to 0 over the last. Until then a fit can be lengthened.
         save_every: Steps between checkpoints.
         backbone_rate: At ten times this, the backbone soon forgets ImageNet.
+        bits: Of the sums. 32 is faster on a processor that has no bfloat16.
         workers: Processes that make examples. A GPU needs a dozen or more.
     """
 
@@ -41,6 +43,7 @@ class Plan:
     backbone_rate: float = 1.5e-4
     seed: int = 0
     device: str = "cpu"
+    bits: int = 16
     workers: int = 0
 
     @property
@@ -102,7 +105,8 @@ def _batches(
     )
     for batch in loader:
         colours, prompts, truth = (part.to(plan.device, non_blocking=True) for part in batch)
-        layout = {"dtype": torch.bfloat16, "memory_format": torch.channels_last}
+        dtype = torch.bfloat16 if plan.bits == 16 else torch.float32
+        layout = {"dtype": dtype, "memory_format": torch.channels_last}
         yield [colours.to(**layout), (prompts / 255).to(**layout), truth[:, None] / 255]
 
 
@@ -126,7 +130,7 @@ def fit(sets: dict[str, list[Scene]], plan: Plan, checkpoint: Path, start: Netwo
         batches = _batches(sets, plan, steps, answers)
         for step, (colours, prompts, truth) in zip(steps, batches, strict=True):
             network.train(step < (1 - _SETTLING) * plan.steps)
-            with torch.autocast(plan.device, torch.bfloat16):
+            with torch.autocast(plan.device, torch.bfloat16, enabled=plan.bits == 16):
                 logits, guess = network(colours, prompts)
             answer = 255 * F.avg_pool2d((logits > 0).float(), 2)[:, 0]
             answers[step] = answer.byte().cpu().contiguous().numpy()
@@ -134,7 +138,8 @@ def fit(sets: dict[str, list[Scene]], plan: Plan, checkpoint: Path, start: Netwo
             network.zero_grad()
             (loss + 0.3 * loss_of(guess.float(), F.avg_pool2d(truth, 4))[0]).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 3)
-            optimiser.step(plan.pace(step))
+            with nullcontext() if plan.bits == 16 else FullPrecision():
+                optimiser.step(plan.pace(step))
             if (step + 1) % _AVERAGE_EVERY == 0 or step + 1 == plan.steps:
                 average.update_parameters(network)
             overlaps.append(overlap.detach())

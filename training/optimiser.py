@@ -37,6 +37,15 @@ def fix_depthwise_filters(network: Network) -> None:
             layer.requires_grad_(False).forward = partial(_FixedFilters.apply, layer)
 
 
+class FullPrecision(torch.overrides.TorchFunctionMode):
+    """Keeps PyTorch's Muon from bfloat16, which is most of a step on a processor without it."""
+
+    def __torch_function__(self, call: Any, _: Any, given: Any = (), named: Any = None) -> Any:
+        if named and named.get("dtype") is torch.bfloat16:
+            named = named | {"dtype": torch.float32}
+        return call(*given, **named or {})
+
+
 class Optimiser:
     """Muon for the filters, since it needs fewer steps, and AdamW for the rest."""
 

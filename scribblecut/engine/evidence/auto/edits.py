@@ -168,4 +168,6 @@ def _settle(
         return np.array([np.zeros(shape, np.float32), -seen.on(box, shape)])
 
     chosen = partitioner.solve(box, seen.window, seen.cell, costs_on, fixed) == 1
-    draft.paint(box, (chosen != own) & allowed, np.where(chosen, np.uint16(subject), np.uint16(other)))
+    draft.paint(
+        box, (chosen != own) & allowed, np.where(chosen, np.uint16(subject), np.uint16(other))
+    )

@@ -14,9 +14,10 @@ from scribblecut.engine.evidence.auto.opinion import (
     Mask,
     Opinion,
     islands_on,
-islands_on, widened
+    widened,
 )
 from scribblecut.engine.evidence.auto.pixels import Pixels
+from scribblecut.engine.evidence.auto.planes import SIDES
 
 _MOST_LOOKS = 4  # in a row, at one thing
 _CLOSER = 0.75  # of a window's side: a smaller one is worth another look
@@ -26,7 +27,10 @@ _LEAST_FOUND = 0.01  # of a box
 _GUESS = 0.1  # the trust in one
 _CLEAR = (1.3, 2.5)  # the edges on an outline over those elsewhere, for no trust and for full
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-_PROBE, _FROM, _SURE, _WIDE = 8, 900, 0.85, 128
+_WIDE_SIDE = 128  # of the square of a first look. A larger one finds no more.
+_BLURRED = 900  # pixels a side: a first look at more would not see a small thing
+_PROBE = 8  # times narrower, a look for such a thing
+_SURE = 0.85
 _LARGE = (0, 0, 2**31, 2**31)
 
 
@@ -95,18 +99,25 @@ def _first_window(looker: Looker, marks: Box) -> Box:
     return around(grown(marks, int(room / 2)), looker.whole, 1)
 
 
+def _small_thing(looker: Looker, label: int, marks: Box, room: int) -> Opinion | None:
+    """What a click is on, if that is clearly a thing by itself, and lies well within the room."""
+    if max(shape_of(marks)) > room / 4:
+        return None
+    window = around(grown(marks, room // 2), looker.whole, 1)
+    seen, found = on_marks(looker, looker.look(label, window, min(SIDES)))
+    part = seen.box_of(found)
+    if reaches_rim(found, window, looker.whole) or _side(part) > room / 2 or seen.certainty < _SURE:
+        return None
+    return _closer(looker, seen, part)
+
+
 def from_marks(looker: Looker, label: int, marks: Box) -> Iterator[Opinion]:
     """Look wide, and wider while the window cuts the object; then closer at each of its parts."""
-    window = _first_window(looker, marks)
-    room = int(_side(window) / _PROBE)
-    if _side(window) > _FROM and max(shape_of(marks)) < room / 4:
-        close = around(grown(marks, room // 2), looker.whole, 1)
-        seen, found = on_marks(looker, looker.look(label, close, 96))
-        part = seen.box_of(found)
-        if not reaches_rim(found, close, looker.whole) and _side(part) < 0.45 * room and seen.certainty > _SURE:
-            yield _closer(looker, seen, part)
-            return
-    seen, found = on_marks(looker, looker.look(label, window, min(_WIDE, side_for(window))))
+    side = int(_side(window := _first_window(looker, marks)))
+    if side > _BLURRED and (small := _small_thing(looker, label, marks, side // _PROBE)):
+        yield small
+        return
+    seen, found = on_marks(looker, looker.look(label, window, min(_WIDE_SIDE, side_for(window))))
     while reaches_rim(found, seen.window, looker.whole):
         seen, found = on_marks(looker, looker.look(label, around(seen.window, looker.whole, 3)))
     for part in parts_of(seen, found):

@@ -24,7 +24,9 @@ def colour_planes(square: NDArray[Any]) -> Floats:
     return np.asarray(planes.clip(-5, 5, out=planes))
 
 
-def doubted(last: Floats, marked: NDArray[np.bool_], gains: bool, forgets: bool) -> tuple[Floats, Floats]:
+def doubted(
+    last: Floats, marked: NDArray[np.bool_], gains: bool, forgets: bool
+) -> tuple[Floats, Floats]:
     """The last mask as the network should read it, and how near each cell is to a correction.
 
     People mark the middle of an error, so the mask is in doubt as far as its outline is from the

@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 from scribblecut.core.boxes import grown, is_empty, overlap, shape_of, slices
 from scribblecut.engine.addition import Region
 from scribblecut.engine.evidence.auto.looks import Looker, around
-from scribblecut.engine.evidence.auto.opinion import NEVER, Mask, Opinion, cells_of, islands_on, widened
+from scribblecut.engine.evidence.auto.opinion import (
+    NEVER,
+    Mask,
+    Opinion,
+    cells_of,
+    islands_on,
+    widened,
+)
 from scribblecut.engine.evidence.auto.partition import Partitioner
 from scribblecut.engine.evidence.auto.planes import Floats
 from scribblecut.engine.marks import numbered, restore_ids
@@ -17,7 +24,6 @@ from scribblecut.engine.marks import numbered, restore_ids
 _CELLS = 70_000
 _MOST_HEIRS = 8
 _APART = 4.0  # log odds
-_S1, _S2 = 0, 0
 _CLOSER = 0.85  # of the image's area: a label in a smaller window is worth a look of its own
 
 
@@ -42,14 +48,14 @@ def share_image(
     scale = min((_CELLS / (height * width)) ** 0.5, 1)
     shape = max(round(height * scale), min(height, 16)), max(round(width * scale), min(width, 16))
     marks = [looker.marks_in(whole, label, shape)[0] for label in labels]
-    logits = np.array([looker.look(label, whole, _S1).on(whole, shape) for label in labels])
+    logits = np.array([looker.look(label, whole).on(whole, shape) for label in labels])
     winners = _reached(logits, marks).argmax(0)
     for number, label in enumerate(labels):
         won = (winners == number) | marks[number]
         window = around(Opinion(label, whole, logits[number]).box_of(won), whole)
         if np.prod(shape_of(window)) < _CLOSER * height * width:
             inside = cells_of(window, whole, shape)
-            logits[number][inside] = looker.look(label, window, _S2).on(whole, shape)[inside]
+            logits[number][inside] = looker.look(label, window).on(whole, shape)[inside]
     logits = _reached(logits, marks)
     opinions = [Opinion(label, whole, plane) for label, plane in zip(labels, logits, strict=True)]
 
