@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from scribblecut.engine.evidence.auto.planes import PROMPTS, colour_planes, doubted, resized
+from scribblecut.engine.terms.colour import intensity_range
 from training import marking
 from training.made_up import MAKERS, noise, tissue
 from training.scenes import SHARES, Array, Scene
@@ -25,7 +26,7 @@ class Example:
 
     def planes(self) -> tuple[Array, Array, Array]:
         prompts = np.array([self.prompts[name] for name in PROMPTS])
-        return colour_planes(self.image), prompts, self.truth
+        return colour_planes(self.image, *intensity_range(self.image)), prompts, self.truth
 
 
 def _halved(plane: Array) -> Array:

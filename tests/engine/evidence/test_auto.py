@@ -8,10 +8,7 @@ import scribblecut
 from scribblecut import Stroke, sample
 from scribblecut.engine.evidence.auto.looks import cells_at
 from scribblecut.engine.evidence.auto.opinion import NEVER, Opinion
-
-
-def overlap(a, b):
-    return (a & b).sum() / (a | b).sum()
+from tests.support.pictures import overlap
 
 
 @pytest.mark.parametrize("shape", [(3, 4), (50, 70), (200, 300)])
@@ -119,13 +116,12 @@ def test_scaling_or_shifting_a_photograph_changes_no_label(channels):
 
 
 @pytest.mark.parametrize("label", [1, 2, 3])
-def test_a_mark_far_outside_a_box_changes_only_its_own_pixel(label):
+def test_a_mark_far_outside_a_box_leaves_the_boxs_object_as_it_is(label):
     box, far = (200, 90, 375, 198), [Stroke(label, [(597, 397)], 1)]
     expected = scribblecut.segment(sample.IMAGE, box=box).labels
-    expected[397, 597] = label
-    np.testing.assert_array_equal(
-        scribblecut.segment(sample.IMAGE, box=box, strokes=far).labels, expected
-    )
+    labels = scribblecut.segment(sample.IMAGE, box=box, strokes=far).labels
+    np.testing.assert_array_equal(labels[90:198, 200:375], expected[90:198, 200:375])
+    assert labels[397, 597] == label
 
 
 @pytest.mark.parametrize("side", [1, 2, 20])

@@ -1,4 +1,7 @@
-"""Corrections: the labels change around marks that contradict them, and nowhere else."""
+"""Corrections: the labels change around marks that contradict them, and nowhere else.
+
+While an object is still a guess from its marks, a correction may redraw all of it.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -22,7 +25,9 @@ _APART = 32  # pixels: marks that are farther from each other are separate corre
 _LEAST_WINDOW = 100  # pixels
 _LEAST_SHARE = 0.4  # of the object's window
 _PER_DEPTH = 8  # the window's side, over the marks' distance from the outline
-_SLIGHT, _SIDES, _SHARP, _PUSH, _PULL = 0.025, (128, 160), 1, 2.0, 2.0
+_SLIGHT = 0.025  # of the object's side: marks so near its outline only touch it up
+_LOCAL_SIDE, _REDRAW_SIDE = 128, 160  # of the network's square, at most
+_PUSH = 2.0  # log odds, for the marks' label, on the marks. It fades over their depth.
 _MARGIN = 2  # cells, for a boundary to settle in
 
 
@@ -92,7 +97,7 @@ def _window(looker: Looker, subject: int, correction: Correction, redraw: bool) 
 
 
 def _depth(looker: Looker, subject: int, correction: Correction, most: float) -> float:
-    """How far the marks reach from the subject's outline, in pixels, if that is less than `most`."""
+    """How far the marks reach from the subject's outline, in pixels, up to `most`."""
     reach = overlap(grown(correction.box, int(most) + 1), looker.whole)
     wrong = (looker.draft.labels.read(reach) == subject) != (subject == correction.winner)
     away = cv2.distanceTransform(wrong.view(np.uint8), cv2.DIST_L2, 3)
@@ -130,13 +135,14 @@ def _changes(
     looker: Looker, subject: int, correction: Correction, window: Box, redraw: bool
 ) -> tuple[Opinion, Mask]:
     """The subject's new opinion, and its cells that may change."""
-    gains, side = subject == correction.winner, min(side_for(window), _SIDES[redraw])
+    gains = subject == correction.winner
+    side = min(side_for(window), _REDRAW_SIDE if redraw else _LOCAL_SIDE)
     last = share_of(looker.draft.labels.read(window) == subject, side)
     half = resized(last, side // 2, side // 2)
     half, nearness = doubted(half, correction.cells(window, half.shape), gains, redraw)
     box = looker.draft.notes.get(subject, Notes()).box
     seen = looker.look(subject, window, side, last=half, box=box)
-    push = resized(nearness**_SHARP, side, side) * np.float32(_PUSH if gains else -_PULL)
+    push = resized(nearness, side, side) * np.float32(_PUSH if gains else -_PUSH)
     seen = replace(seen, logits=seen.logits + push)
     had, marked = last > 0.5, correction.cells(window, last.shape)
     if redraw:

@@ -62,7 +62,7 @@ class Looker:
         box: Box | None = None,
         rough: Opinion | None = None,
     ) -> Opinion:
-        """`last` is the label's present mask in the window, and `rough` an opinion to improve."""
+        """`last` is the label's present mask, on any grid, and `rough` an opinion to improve."""
         side = side or side_for(window)
         prompts = np.zeros((len(PROMPTS), side // 2, side // 2), np.float32)
         plane = dict(zip(PROMPTS, prompts, strict=True))
@@ -78,7 +78,7 @@ class Looker:
         if rough is not None:
             plane["rough"][:] = share_of(rough.on(window, (side, side)) > 0, side // 2)
         colours = Pixels.stretched_for(self.image, window).read(window, side, side)
-        return Opinion(label, window, run_network(colour_planes(colours), prompts))
+        return Opinion(label, window, run_network(colour_planes(colours, 0, 1), prompts))
 
 
 def cells_at(y: NDArray[np.intp], x: NDArray[np.intp], window: Box, shape: tuple[int, ...]) -> Mask:

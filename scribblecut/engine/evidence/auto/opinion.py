@@ -38,6 +38,10 @@ def islands_on(mask: Mask, seeds: Mask) -> Mask:
     return np.asarray(reached.take(parts))
 
 
+def border_of[T: np.generic](plane: NDArray[T]) -> NDArray[T]:
+    return np.concatenate([plane[0], plane[-1], plane[:, 0], plane[:, -1]])
+
+
 def widened(mask: Mask, cells: int) -> Mask:
     return np.asarray(cv2.dilate(mask.view(np.uint8), np.ones((2 * cells + 1,) * 2, np.uint8)) != 0)
 

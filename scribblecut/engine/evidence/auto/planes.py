@@ -6,18 +6,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.engine.terms.colour import intensity_range
-
 Floats = NDArray[np.float32]
 
-SIDES = (96, 128, 192)  # of the squares that windows are stretched to. Prompts are at half size.
+SIDES = (96, 128, 192)  # of the usual squares that windows are stretched to; prompts are half that
 PROMPTS = ("own", "other", "last", "box", "rough")
 _DEEP = 0.11  # of the side of a square as large as the mask
 
 
-def colour_planes(square: NDArray[Any]) -> Floats:
+def colour_planes(square: NDArray[Any], black: float, white: float) -> Floats:
     """Channels first, and stretched to the window's own range, so that faint objects show."""
-    black, white = intensity_range(square)
     planes = np.array(cv2.split(square), np.float32)
     planes -= np.float32(0.55 * black + 0.45 * white)
     planes *= np.float32(4 / (white - black))

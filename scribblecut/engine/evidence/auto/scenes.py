@@ -13,6 +13,7 @@ from scribblecut.engine.evidence.auto.opinion import (
     NEVER,
     Mask,
     Opinion,
+    border_of,
     cells_of,
     islands_on,
     widened,
@@ -31,8 +32,7 @@ def _reached(logits: Floats, marks: list[Mask]) -> Floats:
     """A label is far less likely on islands that its marks do not reach. That holds less, the more
     of the image's border it has: a ground shows through every gap."""
     winners = (logits - np.float32(NEVER) * np.array(marks)).argmax(0)
-    border = np.concatenate([winners[0], winners[-1], winners[:, 0], winners[:, -1]])
-    shares, reached = np.bincount(border, minlength=len(marks)), logits.copy()
+    shares, reached = np.bincount(border_of(winners), minlength=len(marks)), logits.copy()
     for number, own in enumerate(marks):
         apart = ~widened(islands_on(winners == number, own), 2)
         reached[number] -= apart * np.float32(_APART * (1 - shares[number] / shares.max()))
