@@ -190,7 +190,9 @@ def _clicked(example: Example, last: Array, rng: Generator) -> Example:
     else:
         marking.click(canvas, depths[name], rng)
     if canvas.any() and (chance := rng.random()) < 0.9:
-        plane = doubted(last / np.float32(255), canvas > 0, name == "own", chance < 0.6)[0]
+        plane = doubted(
+            np.asarray(last / 255, np.float32), canvas > 0, name == "own", chance < 0.6
+        )[0]
         last = (255 * plane).astype(np.uint8)
     changes = {name: example.prompts[name] | canvas * 255, "last": last, "rough": 0 * last}
     return Example(example.image, example.truth, example.prompts | changes)

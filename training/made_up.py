@@ -181,8 +181,8 @@ def tissue(rng: Generator, pick: Pick) -> Scene:
     body = _fill(_outline(rng, rng.uniform(85, 170)) + _anywhere(rng, 0.45))
     web, ground = web & body, _texture(rng, pick)[..., 1] / np.float32(255)
     step = rng.choice([-1, 1]) * rng.uniform(0.1, 0.4) * np.exp(0.25 * noise(rng, 4))
-    grey = step * web + rng.uniform(-0.3, 0.6) * (body - 1.0) + rng.uniform(0, 0.25) * ground
-    grey = cv2.GaussianBlur(np.asarray(grey, np.float32), (0, 0), rng.uniform(0.4, 1.3))
+    grey: Array = step * web + rng.uniform(-0.3, 0.6) * (body - 1.0) + rng.uniform(0, 0.25) * ground
+    cv2.GaussianBlur(grey, (0, 0), rng.uniform(0.4, 1.3), grey)
     grey += rng.uniform(0, 0.1) * noise(rng, 2) + rng.uniform(0, 0.03) * noise(rng, 160)
     beyond = (rng.random() < 0.4) & (noise(rng, 0) > 0)
     grey = np.asarray((120 + 220 * grey).clip(0, 255), np.uint8)

@@ -102,6 +102,13 @@ def _masks(
         if named is None and min(found) not in draft.objects:
             lowest = min(found)
         nothing = lowest if lowest is not None else draft.background if named is None else named
+        if len(found) == 2 and nothing and 0 in found and 0 not in draft.objects:
+            if nothing == 1 and 1 in found:
+                raise InvalidPromptError(
+                    "mask has the ids 0 and 1, and 1 is the background, so its zeros would be the "
+                    "object; give the object another id, as with mask * 2"
+                )
+            nothing = nothing if nothing in found else 0  # It is one object on black.
         boxes = {label: summary.box for label, summary in found.items() if label != nothing}
         check_object_count(len(boxes))
         _check_spread("mask", boxes.values())

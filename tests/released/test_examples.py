@@ -70,7 +70,7 @@ def test_a_pages_commands_run(page, folder, stack, redis):
 
 def test_each_documented_make_target_is_there_and_names_files_that_are():
     targets = "demo test test-s3 test-learned test-deploy test-hosts test-label-studio lint format"
-    targets += " proto wheel fit cross-validate install install-bench"
+    targets += " proto wheel fit install install-bench"
     recipes = subprocess.check_output(["make", "--dry-run", *targets.split()], cwd=ROOT, text=True)
     patterns = re.findall(r"\b(?:tests|proto)/\S+\.py", recipes)
     assert patterns

@@ -8,7 +8,6 @@ import numpy as np
 
 from scribblecut.core.boxes import Box, contains, grown, overlap, shape_of, slices, union
 from scribblecut.core.limits import MAX_OBJECTS
-from scribblecut.engine.addition import Region
 from scribblecut.engine.evidence.auto.looks import Looker, around, side_for
 from scribblecut.engine.evidence.auto.opinion import (
     Mask,
@@ -16,7 +15,6 @@ from scribblecut.engine.evidence.auto.opinion import (
     islands_on,
     widened,
 )
-from scribblecut.engine.evidence.auto.pixels import Pixels
 from scribblecut.engine.evidence.auto.planes import SIDES
 
 _MOST_LOOKS = 4  # in a row, at one thing
@@ -26,11 +24,13 @@ _LEAST_ROOM = 200  # pixels
 _LEAST_FOUND = 0.01  # of a box
 _GUESS = 0.1  # the trust in one
 _CLEAR = (1.3, 2.5)  # the edges on an outline over those elsewhere, for no trust and for full
+_JUDGED = 48  # cells a side, on which edges are compared
+_FAINTEST = 0.006  # of the image's range: a fainter step is no edge
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _WIDE_SIDE = 128  # of the square of a first look. A larger one finds no more.
 _BLURRED = 900  # pixels a side: a first look at more would not see a small thing
 _PROBE = 8  # times narrower, a look for such a thing
-_SURE = 0.85
+_SURE = 0.9
 _LARGE = (0, 0, 2**31, 2**31)
 
 
@@ -59,17 +59,18 @@ def parts_of(opinion: Opinion, cells: Mask) -> list[Box]:
     return [opinion.pixels_of(group) for group in groups]
 
 
-def _clearness(looker: Looker, seen: Opinion) -> float:
-    """From 0 to 1: whether the image has edges on the outline. The network fills any box."""
-    shape = (len(seen.logits) // 4,) * 2
-    pixels = Pixels.stretched_for(looker.image, seen.window).read(seen.window, *shape)
-    edges = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _CROSS).sum(2)
-    inside = (seen.on(seen.window, shape) > 0).view(np.uint8)
+def judged(looker: Looker, seen: Opinion) -> Opinion:
+    """With less trust if its outline is on no edge. The network finds something anywhere."""
+    pixels = looker.pixels.read(seen.window, _JUDGED, _JUDGED)
+    edges = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _CROSS).mean(2)
+    inside = (seen.on(seen.window, edges.shape) > 0).view(np.uint8)
     outline = cv2.morphologyEx(inside, cv2.MORPH_GRADIENT, _CROSS) > 0
     if outline.all() or not outline.any():
-        return _GUESS
-    ratio = edges[outline].mean() / (np.quantile(edges[~outline], 0.3) + 1e-6)
-    return float(np.interp(ratio, _CLEAR, (_GUESS, 1)))
+        return replace(seen, trust=_GUESS)
+    rest = edges[~outline]
+    usual = max(np.partition(rest, third := len(rest) // 3)[third], _FAINTEST)
+    trust = np.interp(edges[outline].mean() / usual, _CLEAR, (_GUESS, 1))
+    return replace(seen, trust=min(seen.trust, float(trust)))
 
 
 def from_box(looker: Looker, label: int, box: Box) -> Opinion:
@@ -77,7 +78,7 @@ def from_box(looker: Looker, label: int, box: Box) -> Opinion:
     seen = replace(looker.look(label, around(box, looker.whole, 1.25), box=box), limit=box)
     within = seen.on(box, np.minimum(shape_of(box), len(seen.logits)).tolist())
     if (within > 0).mean() > _LEAST_FOUND:
-        return replace(seen, trust=_clearness(looker, seen))
+        return seen
     y, x = (np.linspace(-1, 1, count, dtype=np.float32) for count in within.shape)
     within -= 2 * (y[:, None] ** 2 + x**2)
     return Opinion(label, box, within - np.quantile(within, 0.6) + np.float32(0.1), box, _GUESS)
@@ -106,9 +107,10 @@ def _small_thing(looker: Looker, label: int, marks: Box, room: int) -> Opinion |
     window = around(grown(marks, room // 2), looker.whole, 1)
     seen, found = on_marks(looker, looker.look(label, window, min(SIDES)))
     part = seen.box_of(found)
-    if reaches_rim(found, window, looker.whole) or _side(part) > room / 2 or seen.certainty < _SURE:
+    if reaches_rim(found, window, looker.whole) or _side(part) > room / 2:
         return None
-    return _closer(looker, seen, part)
+    seen = _closer(looker, seen, part)
+    return seen if judged(looker, seen).certainty > _SURE else None
 
 
 def from_marks(looker: Looker, label: int, marks: Box) -> Iterator[Opinion]:
@@ -136,35 +138,3 @@ def _closer(looker: Looker, seen: Opinion, part: Box) -> Opinion:
         if not reaches_rim(found, window, looker.whole) and _side(part) > 0.35 * _side(window):
             break
     return seen
-
-
-def from_mask(looker: Looker, label: int, region: Region) -> Iterator[Opinion]:
-    """Each part of a rough mask, with its outline moved to the object's."""
-    rough = Opinion(label, region.box, np.where(region.mask, np.float32(4), np.float32(-4)))
-    left = region.mask.copy()
-    for part in parts_of(rough, region.mask):
-        alone = Opinion(label, part, rough.logits[slices(part, region.box)])
-        left[slices(part, region.box)] = False
-        yield sharpened(looker, looker.look(label, around(part, looker.whole), rough=alone))
-    if left.any():  # Specks past the limit of windows stay as they are.
-        yield rough.only(left)
-
-
-def sharpened(looker: Looker, seen: Opinion) -> Opinion:
-    """A second look at the outline, in four overlapping quarters where that shows more."""
-    if seen.cell < 1.2:
-        return looker.look(seen.label, seen.window, rough=seen)
-    side, (x0, y0, x1, y1) = len(seen.logits), seen.window
-    shape = (side * 7 // 4,) * 2
-    total, weights = 0.01 * seen.on(seen.window, shape), np.full(shape, 0.01, np.float32)
-    width, height = (x1 - x0) * 4 // 7, (y1 - y0) * 4 // 7
-    ramp = np.minimum(np.arange(1, side + 1), np.arange(side, 0, -1)).clip(0, side // 4)
-    for x in (x0, x1 - width):
-        for y in (y0, y1 - height):
-            quarter = x, y, x + max(width, 1), y + max(height, 1)
-            if (inside := seen.on(quarter, (side, side)) > 0).any() and not inside.all():
-                weight = Opinion(0, quarter, np.outer(ramp, ramp).astype(np.float32))
-                closer = looker.look(seen.label, quarter, rough=seen)
-                weights += (share := weight.on(seen.window, shape, 0))
-                total += share * closer.on(seen.window, shape)
-    return replace(seen, logits=total / weights)

@@ -1,6 +1,8 @@
 """One look of the network: at a window, for one label."""
 
-from typing import Any
+from copy import copy
+from functools import cached_property
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -43,12 +45,36 @@ class Looker:
     def __init__(self, image: NDArray[Any], draft: Draft) -> None:
         self.image, self.draft, self.whole = image, draft, draft.labels.box
         self._marks: tuple[Box, tuple[NDArray[Any], ...]] | None = None
+        self._focus: tuple[int, Box] | None = None
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        """Stretched to the whole image's range."""
+        return Pixels.stretched_for(self.image, self.whole)
+
+    def focused(self, label: int, box: Box) -> Self:
+        """A looker that sees a label's marks only within a box."""
+        other = copy(self)
+        other._focus, other._marks = (label, box), None
+        return other
+
+    def marked(self, window: Box) -> tuple[NDArray[Any], ...]:
+        """The rows, columns and values of a window's marks."""
+        if self._marks is None or self._marks[0] != window:
+            y, x, marks = self.draft.marks.nonzero(window)
+            if self._focus:
+                label, (x0, y0, x1, y1) = self._focus
+                across, down = x + window[0], y + window[1]
+                kept = (marks != label + 1) | (x0 <= across) & (across < x1) & (y0 <= down) & (
+                    down < y1
+                )
+                y, x, marks = y[kept], x[kept], marks[kept]
+            self._marks = window, (y, x, marks)
+        return self._marks[1]
 
     def marks_in(self, window: Box, label: int, shape: tuple[int, ...]) -> tuple[Mask, Mask]:
         """On a grid over a window, the cells that hold any mark of a label, and of the others."""
-        if self._marks is None or self._marks[0] != window:
-            self._marks = window, self.draft.marks.nonzero(window)
-        y, x, marks = self._marks[1]
+        y, x, marks = self.marked(window)
         own = marks == label + 1
         return cells_at(y[own], x[own], window, shape), cells_at(y[~own], x[~own], window, shape)
 
@@ -77,8 +103,9 @@ class Looker:
             plane["other"][[0, -1]] = plane["other"][:, [0, -1]] = 1
         if rough is not None:
             plane["rough"][:] = share_of(rough.on(window, (side, side)) > 0, side // 2)
-        colours = Pixels.stretched_for(self.image, window).read(window, side, side)
-        return Opinion(label, window, run_network(colour_planes(colours, 0, 1), prompts))
+        square = Pixels.stretched_for(self.image, window).read(window, side, side)
+        colours = colour_planes(square, 0, 1)
+        return Opinion(label, window, run_network(colours, prompts))
 
 
 def cells_at(y: NDArray[np.intp], x: NDArray[np.intp], window: Box, shape: tuple[int, ...]) -> Mask:

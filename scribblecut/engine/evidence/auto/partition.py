@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from scribblecut.core.boxes import Box
 from scribblecut.core.methods.potts import PrimalDualParameters
+from scribblecut.engine.evidence.auto.colours import rare_prices
 from scribblecut.engine.evidence.auto.pixels import Pixels
 from scribblecut.engine.evidence.auto.planes import Floats
 from scribblecut.engine.evidence.auto.refine import to_full_size
@@ -28,9 +29,6 @@ _WEIGHT = 1.0  # nats for a pixel's length of boundary, where the image shows no
 _WEAKEST = 0.1  # of that, on the clearest edge
 _EDGE_WIDTH = 0.08  # of the window's range
 _COARSEST = 1.5  # pixels a side of a cell of evidence, past which the partition starts at half size
-_LEVELS = 8  # of each channel, in a histogram
-_RARE = 1.5  # nats: a colour that a label has less often than another by this much has a price
-_PRICE = 2.0  # for each further nat
 _STOP = PrimalDualParameters(tolerance=0.05, max_iterations=60)
 
 
@@ -48,20 +46,6 @@ def _edge_weights(colours: Floats) -> Floats:
     steps[:-1] += np.square(colours[1:] - colours[:-1])
     spread = cv2.transform(steps, np.array([[*[_EDGE_WIDTH**-2] * 3, 1]]))
     return np.asarray(_WEAKEST + (1 - _WEAKEST) / spread, np.float32)
-
-
-def _colour_prices(colours: Floats, costs: Floats) -> Floats:
-    """For the colours that a label hardly has: both in pixels, and as a share of its own.
-
-    They mend what the evidence is too coarse for, such as corners, gaps and thin parts.
-    """
-    levels = (colours.clip(0, 0.999) * _LEVELS).astype(np.uint16)
-    bins = (levels[..., 0] * _LEVELS + levels[..., 1]) * _LEVELS + levels[..., 2]
-    best = costs.min(0)
-    counts = 1 + np.array([np.bincount(bins[own == best], minlength=_LEVELS**3) for own in costs])
-    shares = counts / (counts - 1).sum(1, keepdims=True).clip(1)
-    rarity = -np.log(np.maximum(counts / counts.max(0), shares / shares.max(0)))
-    return np.asarray(_PRICE * (rarity - _RARE).clip(0), np.float32).take(bins, 1)
 
 
 @dataclass(eq=False)
@@ -98,7 +82,7 @@ class Partitioner:
             Grid(self.backend, *marks[-1].shape),
         )
         colours, costs = pixels.read(box, grid.height, grid.width), costs_on(marks[-1].shape)
-        costs = costs + _colour_prices(colours, costs)
+        costs = costs + rare_prices(colours, costs)
         weight, cost = _WEIGHT * self.boundary_weight, grid.upload(costs)
         # A pixel's four sides could not pay for a label other than its mark's.
         grid.run(obey_marks, grid.upload(marks[-1][None]), len(costs), 4 * weight + 1, cost)

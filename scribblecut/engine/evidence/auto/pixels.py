@@ -49,6 +49,10 @@ class Pixels:
         black, white = intensity_range(image[slices(window)])
         return cls(image, black, 1 / (white - black))
 
+    def at(self, y: NDArray[np.intp], x: NDArray[np.intp]) -> Floats:
+        colours = (self.image[y, x].astype(np.float64) - self.black) * self.gain
+        return np.asarray(colours.clip(-EXTREME, EXTREME), np.float32)
+
     def read(self, box: Box, height: int, width: int) -> Floats:
         rows, columns = (
             min(have, wanted if have <= 2.5 * wanted else 2 * wanted)

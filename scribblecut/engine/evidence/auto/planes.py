@@ -24,7 +24,8 @@ def colour_planes(square: NDArray[Any], black: float, white: float) -> Floats:
 def doubted(
     last: Floats, marked: NDArray[np.bool_], gains: bool, forgets: bool
 ) -> tuple[Floats, Floats]:
-    """The last mask as the network should read it, and how near each cell is to a correction.
+    """The last mask as the network should read it, and each cell's distance from a correction's
+    marks, in units of their depth.
 
     People mark the middle of an error, so the mask is in doubt as far as its outline is from the
     marks. If that is far, the whole mask was a bad guess, and the network does better without it.
@@ -32,11 +33,11 @@ def doubted(
     wrong = np.pad((last > 0.5) != gains, 1, constant_values=gains) | np.pad(marked, 1)
     depths = cv2.distanceTransform(wrong.view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
     depth = min(float(depths[marked].min()), len(last))
-    away = cv2.distanceTransform((~marked).view(np.uint8), cv2.DIST_L2, 3) / np.float32(depth)
-    nearness = np.asarray(np.exp(-0.5 * np.minimum(away, 6) ** 2), np.float32)
+    away = np.asarray(cv2.distanceTransform((~marked).view(np.uint8), cv2.DIST_L2, 3), np.float32)
+    away /= depth
     if forgets and depth > _DEEP * last.sum() ** 0.5:
-        return np.zeros_like(last), nearness
-    return np.where(wrong[1:-1, 1:-1] & (away < 1), np.float32(0.5), last), nearness
+        return np.zeros_like(last), away
+    return np.where(wrong[1:-1, 1:-1] & (away < 1), np.float32(0.5), last), away
 
 
 def resized(plane: NDArray[Any], height: int, width: int) -> NDArray[Any]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from scribblecut.core.boxes import grown, is_empty, overlap, shape_of, slices
 from scribblecut.engine.addition import Region
+from scribblecut.engine.evidence.auto.colours import foreign_prices
 from scribblecut.engine.evidence.auto.looks import Looker, around
 from scribblecut.engine.evidence.auto.opinion import (
     NEVER,
@@ -24,8 +25,10 @@ from scribblecut.engine.marks import numbered, restore_ids
 
 _CELLS = 70_000
 _MOST_HEIRS = 8
-_APART = 4.0  # log odds
-_CLOSER = 0.85  # of the image's area: a label in a smaller window is worth a look of its own
+_MOST_SAMPLES = 5_000  # of the marks' colours
+_CLOSER_WEIGHT = 0.7  # A closer look may miss the other labels' marks, so the first counts too.
+_UNREACHED = 4.0  # log odds
+_WORTH_A_LOOK = 0.85  # of the image's area, at most: the window of a closer look
 
 
 def _reached(logits: Floats, marks: list[Mask]) -> Floats:
@@ -35,8 +38,16 @@ def _reached(logits: Floats, marks: list[Mask]) -> Floats:
     shares, reached = np.bincount(border_of(winners), minlength=len(marks)), logits.copy()
     for number, own in enumerate(marks):
         apart = ~widened(islands_on(winners == number, own), 2)
-        reached[number] -= apart * np.float32(_APART * (1 - shares[number] / shares.max()))
+        reached[number] -= apart * np.float32(_UNREACHED * (1 - shares[number] / shares.max()))
     return reached
+
+
+def _colour_prices(looker: Looker, labels: Sequence[int], shape: tuple[int, int]) -> Floats:
+    pixels, found = looker.pixels, looker.marked(looker.whole)
+    y, x, marks = (part[:: len(part) // _MOST_SAMPLES + 1] for part in found)
+    colours = pixels.at(y, x)
+    marked = [colours[marks == label + 1] for label in labels]
+    return foreign_prices(pixels.read(looker.whole, *shape), marked)
 
 
 def share_image(
@@ -53,10 +64,11 @@ def share_image(
     for number, label in enumerate(labels):
         won = (winners == number) | marks[number]
         window = around(Opinion(label, whole, logits[number]).box_of(won), whole)
-        if np.prod(shape_of(window)) < _CLOSER * height * width:
+        if np.prod(shape_of(window)) < _WORTH_A_LOOK * height * width:
             inside = cells_of(window, whole, shape)
-            logits[number][inside] = looker.look(label, window).on(whole, shape)[inside]
-    logits = _reached(logits, marks)
+            closer = looker.look(label, window).on(whole, shape)[inside]
+            logits[number][inside] += _CLOSER_WEIGHT * (closer - logits[number][inside])
+    logits = _reached(logits - _colour_prices(looker, labels, shape), marks)
     opinions = [Opinion(label, whole, plane) for label, plane in zip(labels, logits, strict=True)]
 
     def costs_on(shape: tuple[int, ...]) -> Floats:

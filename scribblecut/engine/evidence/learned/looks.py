@@ -1,5 +1,6 @@
 """The default method's looks, with the pretrained models' opinions added to each."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -42,7 +43,7 @@ class LearnedLooker(Looker):
     ) -> None:
         super().__init__(image, draft)
         self._runtime, self._embedding = runtime, embedding
-        self._asked: dict[int, list[_Weighed]] = {}
+        self._asked: dict[Hashable, list[_Weighed]] = {}
 
     def look(
         self,
@@ -58,12 +59,12 @@ class LearnedLooker(Looker):
         size = (np.prod(shape_of(window)) / np.prod(shape_of(self.whole))) ** 0.5
         if size < _SMALLEST:
             return seen
-        if label not in self._asked:
-            self._asked[label] = self._ask(seen, box, known=last is not None or rough is not None)
+        if (key := (label, self._focus)) not in self._asked:
+            self._asked[key] = self._ask(seen, box, known=last is not None or rough is not None)
         share, logits = min(size / _SMALLEST - 1, 1), seen.logits.copy()
-        if self._asked[label]:
+        if self._asked[key]:
             logits *= 1 - share * (1 - _OWN)
-        for opinion, weight, (least, most) in self._asked[label]:
+        for opinion, weight, (least, most) in self._asked[key]:
             logits += share * weight * opinion.on(window, logits.shape).clip(least, most)
         return replace(seen, logits=logits)
 
