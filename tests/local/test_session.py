@@ -39,14 +39,15 @@ def test_a_correction_takes_its_object_and_leaves_the_rest_alone():
 
 
 def test_a_correction_spares_a_far_region_that_a_fresh_solve_would_change():
-    session, inside = Session(IMAGE), [Stroke(2, [(200, 100)], 3), Stroke(1, [(200, 100)], 15)]
-    session.add(strokes=[GROUND, LEFT, *inside])
-    before = session.add(strokes=[Stroke(1, [(180, 80), (220, 120)])]).labels
-    assert (before[WHICH > 1] == 1).all()
-    repainted = Stroke(2, [(175, 75), (225, 125)], 17)
-    after = session.add(strokes=[repainted]).labels
-    fresh = scribblecut.segment(IMAGE, strokes=[GROUND, LEFT, repainted]).labels
-    assert min((after[WHICH == 2] == 2).mean(), (fresh[WHICH == 3] == 2).mean()) > 0.95
+    session = Session(IMAGE)
+    session.add(strokes=[GROUND, LEFT, *NOT_YELLOW])
+    kept = [(300, 150), (360, 150), (360, 180), (300, 180)]
+    before = session.add(polygons={3: [kept]}, keep=True).labels
+    after = session.add(strokes=[MIDDLE]).labels
+    fresh = scribblecut.segment(IMAGE, strokes=[GROUND, LEFT, MIDDLE]).labels
+    assert (after[WHICH == 2] == 2).mean() > 0.95
+    assert (before[155:175, 305:355] == 3).all()
+    assert (fresh[155:175, 305:355] == 1).all()
     np.testing.assert_array_equal(after[:, 250:], before[:, 250:])
 
 

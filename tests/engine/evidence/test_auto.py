@@ -8,6 +8,7 @@ import scribblecut
 from scribblecut import Stroke, sample
 from scribblecut.engine.evidence.auto.looks import cells_at
 from scribblecut.engine.evidence.auto.opinion import NEVER, Opinion
+from scribblecut.errors import InvalidPromptError
 from tests.support.pictures import overlap
 
 
@@ -53,6 +54,76 @@ def test_a_click_on_each_of_three_look_alikes_takes_those_and_a_negative_click_o
     assert overlap(result.labels == 2, np.isin(numbers, (1, 2, 13))) > 0.93
     result = session.add(strokes=[Stroke(1, [centres[1]])])
     assert overlap(result.labels == 2, np.isin(numbers, (1, 13))) > 0.93
+
+
+def test_clicks_of_one_label_take_each_thing_however_far_apart_the_others_lie():
+    image, numbers, centres = discs(1500, 2000, 22)
+    session, chosen = scribblecut.Session(image), [0, len(centres) - 1, 1, 31, 300, 2]
+    for index in chosen:
+        result = session.add(strokes=[Stroke(2, [centres[index]])])
+    assert overlap(result.labels == 2, np.isin(numbers, np.add(chosen, 1))) > 0.93
+
+
+@pytest.mark.parametrize("x", [260, 310, 350, 370])
+def test_a_negative_click_anywhere_on_a_part_takes_all_of_it_away(x):
+    which = np.zeros((400, 400), np.uint8)
+    which[170:231, 220:381] = 2
+    cv2.circle(which, (150, 200), 90, 1, -1)
+    image = np.uint8([(50, 70, 110), (200, 170, 60), (60, 200, 90)])[which]
+    session = scribblecut.Session(image + np.random.default_rng(0).integers(0, 12, image.shape))
+    session.add(mask=which > 0, keep=True)
+    assert overlap(session.add(strokes=[Stroke(0, [(x, 200)])]).labels == 1, which == 1) > 0.98
+
+
+def test_a_click_that_grazes_a_finished_object_or_lies_on_it_does_not_swallow_it():
+    left, right = (cv2.circle(np.zeros((200, 400)), (x, 100), 52, 1, -1) > 0 for x in (150, 250))
+    session = scribblecut.Session(np.uint8(40 + 160 * (left | right)))
+    session.add(mask=np.uint8(left) * 2, keep=True)
+    labels = session.add(strokes=[Stroke(3, [(204, 100)])]).labels
+    assert min(overlap(labels == 2, left), overlap(labels == 3, right)) > 0.95
+    assert session.add(strokes=[Stroke(4, [(120, 100)])]).objects[2].area > 0.3 * left.sum()
+
+
+def test_an_object_in_front_of_another_is_the_same_with_both_boxes_as_with_its_own():
+    cup, saucer = (170, 15, 412, 305), (75, 70, 482, 392)
+    both = scribblecut.segment(sample.IMAGE, boxes={2: cup, 3: saucer}).labels
+    assert overlap(both == 2, scribblecut.segment(sample.IMAGE, box=cup).labels == 2) > 0.9
+
+
+def test_kept_objects_outlast_a_larger_one_around_them_and_a_later_box():
+    session = scribblecut.Session(sample.IMAGE)
+    session.add(sample.STROKES)
+    corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    rings = {label: [np.add((350, 290), half * corners)] for label, half in ((8, 10), (9, 30))}
+    kept = session.add(polygons=rings, keep=True).objects
+    later = session.add(boxes={10: (75, 70, 482, 392)}).objects
+    assert 400 <= kept[8].area < kept[9].area
+    assert (later[8], later[9]) == (kept[8], kept[9])
+
+
+def test_a_mask_keeps_limbs_that_are_too_thin_for_the_network():
+    legs = cv2.line(np.zeros((2500, 2500), np.uint8), (200, 300), (2300, 2200), 1, 3)
+    body = cv2.circle(np.zeros_like(legs), (1250, 1250), 400, 1, -1)
+    labels = scribblecut.segment(40 + 160 * (body | legs), mask=body | legs).labels
+    assert labels[legs > body].mean() > 0.95
+
+
+def test_marks_all_over_a_scene_give_what_they_give_at_once():
+    rng = np.random.default_rng(0)
+    marks = np.uint8(rng.integers(1, 9, (400, 600)) * (rng.random((400, 600)) < 0.01))
+    first = np.where(marks < 3, marks, 0)
+    session = scribblecut.Session(sample.IMAGE)
+    session.add(first)
+    expected = scribblecut.segment(sample.IMAGE, marks).labels
+    np.testing.assert_array_equal(session.add(marks).labels, expected)
+
+
+def test_the_zeros_around_one_object_are_no_object_whatever_the_background():
+    image, numbers, _ = discs(300, 380, 40)
+    mask = np.uint8(numbers == 2)
+    assert list(scribblecut.segment(image, mask=255 * mask, background=1).objects) == [255]
+    with pytest.raises(InvalidPromptError, match="zeros would be the object"):
+        scribblecut.segment(image, mask=mask, background=1)
 
 
 def test_a_box_with_nothing_in_it_gives_a_guess_with_a_low_certainty():

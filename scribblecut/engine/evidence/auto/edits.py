@@ -28,7 +28,7 @@ _SPARSEST = 4  # an object's window, over the side of a square of its area
 _OFF_OUTLINE = 6  # pixels: marks that lie deeper may be on a thing of their own
 _LOCAL_SIDE, _REDRAW_SIDE = 128, 160  # of the network's square, at most
 _PUSH = 2.0  # log odds, for the marks' label, on the marks. It fades over their depth.
-_FAR, _OVER = 0.5, 0.0
+_FAR = 0.5  # of the side of a square of an object's area
 _MARGIN = 2  # cells, for a boundary to settle in
 
 
@@ -126,7 +126,7 @@ def _changes(
     box = looker.draft.notes.get(subject, Notes()).box
     seen, sign = looker.look(subject, window, side, last=half, box=box), 1 if gains else -1
     push = resized(sign * _PUSH * np.exp(-0.5 * np.minimum(away, 6) ** 2), side, side)
-    heeded = bool(sign * seen.logits[abs(push) >= 0.9 * abs(push).max()].mean() > _OVER)
+    heeded = bool(sign * seen.logits[abs(push) >= 0.9 * abs(push).max()].mean() > 0)
     seen = replace(seen, logits=seen.logits + push)
     had, marked = last > 0.5, correction.cells(window, last.shape)
     if redraw:

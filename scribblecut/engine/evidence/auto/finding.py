@@ -127,6 +127,7 @@ def from_marks(looker: Looker, label: int, marks: Box) -> Iterator[Opinion]:
 
 
 def _closer(looker: Looker, seen: Opinion, part: Box) -> Opinion:
+    """Look again, until the window fits the part that the marks are on."""
     for _ in range(_MOST_LOOKS - 1):
         window = around(part, looker.whole)
         if _side(window) > _CLOSER * _side(seen.window) and contains(grown(seen.window, -1), part):

@@ -45,38 +45,33 @@ class Looker:
     def __init__(self, image: NDArray[Any], draft: Draft) -> None:
         self.image, self.draft, self.whole = image, draft, draft.labels.box
         self._marks: tuple[Box, tuple[NDArray[Any], ...]] | None = None
-        self._focus: tuple[int, Box] | None = None
+        self.focus: Box | None = None
 
     @cached_property
     def pixels(self) -> Pixels:
         """Stretched to the whole image's range."""
         return Pixels.stretched_for(self.image, self.whole)
 
-    def focused(self, label: int, box: Box) -> Self:
-        """A looker that sees a label's marks only within a box."""
+    def focused(self, focus: Box) -> Self:
+        """A looker for which a label's own marks count only within a box."""
         other = copy(self)
-        other._focus, other._marks = (label, box), None
+        other.focus = focus
         return other
 
     def marked(self, window: Box) -> tuple[NDArray[Any], ...]:
         """The rows, columns and values of a window's marks."""
         if self._marks is None or self._marks[0] != window:
-            y, x, marks = self.draft.marks.nonzero(window)
-            if self._focus:
-                label, (x0, y0, x1, y1) = self._focus
-                across, down = x + window[0], y + window[1]
-                kept = (marks != label + 1) | (x0 <= across) & (across < x1) & (y0 <= down) & (
-                    down < y1
-                )
-                y, x, marks = y[kept], x[kept], marks[kept]
-            self._marks = window, (y, x, marks)
+            self._marks = window, self.draft.marks.nonzero(window)
         return self._marks[1]
 
     def marks_in(self, window: Box, label: int, shape: tuple[int, ...]) -> tuple[Mask, Mask]:
         """On a grid over a window, the cells that hold any mark of a label, and of the others."""
         y, x, marks = self.marked(window)
-        own = marks == label + 1
-        return cells_at(y[own], x[own], window, shape), cells_at(y[~own], x[~own], window, shape)
+        own, other = marks == label + 1, marks != label + 1
+        if self.focus:
+            x0, y0, x1, y1 = np.subtract(self.focus, window[:2] * 2)
+            own &= (x0 <= x) & (x < x1) & (y0 <= y) & (y < y1)
+        return cells_at(y[own], x[own], window, shape), cells_at(y[other], x[other], window, shape)
 
     def look(
         self,

@@ -6,19 +6,20 @@ import cv2
 import numpy as np
 
 from scribblecut.engine.evidence.auto.corrections import Correction
-from scribblecut.engine.evidence.auto.finding import from_marks, judged
+from scribblecut.engine.evidence.auto.finding import from_marks, judged, on_marks
 from scribblecut.engine.evidence.auto.looks import Looker, share_of
 from scribblecut.engine.evidence.auto.opinion import NEVER, Mask, Opinion, widened
 from scribblecut.engine.evidence.auto.placing import MOSTLY
 
-_SURE = 0.7
+_SURE = 0.6
+_SURER, _STEEPER = 0.4, 6.0  # log odds, and times
 _TOUCHING = 0.05  # of a thing: no more of a separate one has its label already
 _SLIVER = 2  # cells, on each side of its middle
 
 
 def under(looker: Looker, correction: Correction) -> list[Opinion]:
-    label, box = correction.winner, correction.box
-    return [judged(looker, seen) for seen in from_marks(looker.focused(label, box), label, box)]
+    found = from_marks(looker.focused(correction.box), correction.winner, correction.box)
+    return [judged(looker, seen) for seen in found]
 
 
 def _cells_with(looker: Looker, label: int, seen: Opinion) -> Mask:
@@ -38,15 +39,25 @@ def separate_under(looker: Looker, correction: Correction) -> list[Opinion]:
 
 def parts_under(looker: Looker, correction: Correction) -> list[Opinion]:
     """Opinions of the loser, less each clear thing that is only a part of it."""
-    parts, loser = [], correction.loser
+    loser, area, parts = correction.loser, looker.draft.objects[correction.loser].area, []
+
+    def is_most(seen: Opinion) -> bool:
+        shared = np.count_nonzero(_cells_with(looker, loser, seen) & (seen.logits > 0))
+        return bool(shared * seen.cell**2 > MOSTLY * area)
+
     for seen in under(looker, correction):
-        had, taken = _cells_with(looker, loser, seen), seen.logits > 0
-        share = np.count_nonzero(had & taken) * seen.cell**2 / looker.draft.objects[loser].area
-        if seen.certainty >= _SURE and share < MOSTLY:
-            # Where the two outlines differ, slivers would be left around the part.
-            rest, square = had & ~taken, np.ones((2 * _SLIVER + 1,) * 2, np.uint8)
-            solid = widened(cv2.erode(rest.view(np.uint8), square) > 0, _SLIVER + 1)
-            gone = widened(taken, 3 * _SLIVER) & ~solid
-            logits = np.where(gone, np.float32(NEVER), -seen.logits)
-            parts.append(replace(seen, label=loser, logits=logits))
+        if is_most(seen):  # Then the part is where the network is surer than of the rest.
+            surer = _STEEPER * (seen.logits - np.median(seen.logits[seen.logits > 0]) - _SURER)
+            found = on_marks(looker.focused(correction.box), replace(seen, logits=surer))[0]
+            seen = judged(looker, found)
+        if seen.certainty >= _SURE and not is_most(seen):
+            parts.append(_without(_cells_with(looker, loser, seen), seen, loser))
     return parts
+
+
+def _without(had: Mask, part: Opinion, label: int) -> Opinion:
+    """Where a part's outline is not quite the label's, the slivers between them go too."""
+    taken, square = part.logits > 0, np.ones((2 * _SLIVER + 1,) * 2, np.uint8)
+    solid = widened(cv2.erode((had & ~taken).view(np.uint8), square) > 0, _SLIVER + 1)
+    gone = widened(taken, 3 * _SLIVER) & ~solid
+    return replace(part, label=label, logits=np.where(gone, np.float32(NEVER), -part.logits))

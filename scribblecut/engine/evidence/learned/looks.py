@@ -59,7 +59,7 @@ class LearnedLooker(Looker):
         size = (np.prod(shape_of(window)) / np.prod(shape_of(self.whole))) ** 0.5
         if size < _SMALLEST:
             return seen
-        if (key := (label, self._focus)) not in self._asked:
+        if (key := (label, self.focus)) not in self._asked:
             self._asked[key] = self._ask(seen, box, known=last is not None or rough is not None)
         share, logits = min(size / _SMALLEST - 1, 1), seen.logits.copy()
         if self._asked[key]:
