@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
-from pycocotools import mask as coco
 
 from scribblecut.core.boxes import Box, is_empty, overlap, shape_of, slices
 from scribblecut.core.look_up import values_in
@@ -60,6 +59,8 @@ def _has_ids_as_indices(picture: Image.Image) -> bool:
 
 def fill_rings(rings: Sequence[Ring], image: Box) -> tuple[Box, Pixels]:
     """The pixels within rings, as COCO fills them, and their box. An inner ring is a hole."""
+    from pycocotools import mask as coco  # The GPU check runs on hosts that lack it.
+
     box = overlap(box_around(rings), image)
     mask = np.zeros(shape_of(box), np.bool_)
     for ring in sorted(rings, key=lambda ring: -np.ptp(ring, axis=0).prod()):

@@ -90,12 +90,13 @@ class Looker:
         plane["own"][:], plane["other"][:] = self.marks_in(window, label, prompts.shape[1:])
         if last is not None:
             plane["last"][:] = resized(last, side // 2, side // 2)
-        if box is not None:
+        if box == self.whole:  # It says only that the border is not the object.
+            plane["other"][[0, -1]] = plane["other"][:, [0, -1]] = 1
+            plane["box"][(inset := side // 16) : -inset, inset:-inset] = 1
+        elif box is not None:
             inside = np.zeros((side, side), np.bool_)
             inside[cells_of(box, window, inside.shape)] = True
             plane["box"][:] = share_of(inside, side // 2)
-        if box == self.whole:  # Then only the border can stand for the rest.
-            plane["other"][[0, -1]] = plane["other"][:, [0, -1]] = 1
         if rough is not None:
             plane["rough"][:] = share_of(rough.on(window, (side, side)) > 0, side // 2)
         square = Pixels.stretched_for(self.image, window).read(window, side, side)

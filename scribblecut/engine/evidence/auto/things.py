@@ -12,7 +12,7 @@ from scribblecut.engine.evidence.auto.opinion import NEVER, Mask, Opinion, widen
 from scribblecut.engine.evidence.auto.placing import MOSTLY
 
 _SURE = 0.6
-_SURER, _STEEPER = 0.4, 6.0  # log odds, and times
+_SURER, _STEEPER = 0.25, 8.0  # log odds, and times
 _TOUCHING = 0.05  # of a thing: no more of a separate one has its label already
 _SLIVER = 2  # cells, on each side of its middle
 
