@@ -2,7 +2,6 @@
 # PYTHON only installs uv, which then finds or downloads the Python in .python-version.
 
 PYTHON ?= python3
-DEVICE ?= cpu
 # Tools that uv.lock cannot hold are pinned, so that their next release cannot fail an old commit.
 UV_VERSION := 0.14.0
 UV := .tools/bin/uv
@@ -55,9 +54,9 @@ proto: install  ## Generate scribblecut/v1 from proto/
 wheel: $(UV)  ## Build the wheel in dist/
 	$(UV) build --wheel
 
-fit: torch  ## Fit the default method's network on the sets in DATA, on DEVICE, or go on with it
-	$(BIN)/python -m training.teacher --data "$(DATA)" --device $(DEVICE)
-	$(BIN)/python -m training --data "$(DATA)" --device $(DEVICE)
+fit: torch  ## Fit the default method's network on the sets in DATA, or go on with it
+	MALLOC_MMAP_THRESHOLD_=4000000000 MALLOC_TRIM_THRESHOLD_=8000000000 \
+		$(BIN)/python -m training --data "$(DATA)" $(OPTIONS)
 
 install: $(UV) compiler  ## Install the locked packages in .venv/
 	$(SYNC)

@@ -13,14 +13,13 @@ from scribblecut.engine.evidence.auto.network import GRAPH
 from training.export import WEIGHTS, load_weights, save_weights, write_graph
 from training.fit import Plan, fit
 from training.network import Network
-from training.scenes import TAUGHT, load_scenes
+from training.scenes import load_scenes
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--data", type=Path, required=True, help="the folder of sets, as training/scenes.py reads")
-    add("--taught", type=Path, default=TAUGHT, help="the masks that training/teacher.py wrote")
     add("--start", type=Path, help="weights to start from, in place of ImageNet's")
     add("--checkpoint", type=Path, default=Path("build/checkpoint.pt"))
     add("--weights", type=Path, default=WEIGHTS, help="where the fitted weights go")
@@ -36,7 +35,7 @@ def main() -> None:
     torch.manual_seed(plan.seed)
     start = load_weights(options.start) if options.start else Network(pretrained=True)
     options.checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    sets = load_scenes(options.data, options.taught)
+    sets = load_scenes(options.data)
     save_weights(fit(sets, plan, options.checkpoint, start), options.weights)
     write_graph(load_weights(options.weights), options.graph)
 

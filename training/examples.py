@@ -162,17 +162,13 @@ def _example(scene: Scene, start: str, side: int, rng: Generator) -> Example | N
 
 def new_example(sets: dict[str, list[Scene]], side: int, rng: Generator) -> Example:
     def pick(name: str = "") -> Scene:
-        scenes = sets[
-            name or str(rng.choice(["fit/things", "fit/salient", "fit/salient", "wholes"]))
-        ]
+        scenes = sets[name or str(rng.choice(["fit/things", "fit/salient", "fit/salient"]))]
         return scenes[rng.integers(len(scenes))]
 
     sources, shares = [*SHARES, *MAKERS], [*SHARES.values(), *MAKERS.values()]
     while True:
         source = sources[rng.choice(len(sources), p=shares)]
         start = str(rng.choice(list(_STARTS), p=list(_STARTS.values())))
-        if (source, start) == ("parts", "click"):  # One click means the whole thing.
-            continue
         if source is tissue and start != "edit":  # A click or a box would not say what is meant.
             start = "strokes"
         scene = pick(source) if isinstance(source, str) else source(rng, pick)  # type: ignore[operator]

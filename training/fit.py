@@ -19,7 +19,7 @@ from training.network import Network
 from training.optimiser import FullPrecision, Optimiser, fix_depthwise_filters
 from training.scenes import Array, Scene
 
-_SIDES = (192, 128, 192, 256, 192, 96, 192)  # of the squares of successive steps
+_SIDES = (128, 192, 96, 192, 128, 192, 128)  # of the squares of successive steps
 _AVERAGE_EVERY = 10  # steps
 _SETTLING = 0.1  # of the steps: the last normalise as in use, by one mean for all sides
 
@@ -32,13 +32,13 @@ class Plan:
         save_every: Steps between checkpoints.
         backbone_rate: At ten times this, the backbone soon forgets ImageNet.
         bits: Of the sums. 32 is faster on a processor that has no bfloat16.
-        workers: Processes that make examples. A GPU needs a dozen or more.
+        workers: Processes that make examples, for a GPU.
     """
 
-    steps: int = 20_000
-    cooling_steps: int = 12_000
-    save_every: int = 2_000
-    batch: int = 128
+    steps: int = 11_700
+    cooling_steps: int = 4_000
+    save_every: int = 250
+    batch: int = 32
     rate: float = 1.5e-3
     backbone_rate: float = 1.5e-4
     seed: int = 0

@@ -18,19 +18,14 @@ Array = NDArray[Any]
 
 # Each set, and its share of the examples. The rest are made up.
 SHARES = {
-    "fit/things": 0.24,
-    "fit/salient": 0.22,
-    "fit/regions": 0.07,
-    "fit/people": 0.025,
+    "fit/things": 0.335,
+    "fit/salient": 0.29,
+    "fit/regions": 0.11,
+    "fit/people": 0.035,
     "fit/defects": 0.005,
-    "nuclei": 0.035,
+    "nuclei": 0.04,
     "cracks": 0.005,
-    "wholes": 0.16,
-    "parts": 0.06,
 }
-LAYERS = ("wholes", "parts")  # These two are the teacher's masks of the photographs.
-PHOTOGRAPHS = ("fit/things", "fit/salient", "fit/regions", "fit/people")
-TAUGHT = Path("build/taught")
 SPLIT = ("nuclei", "cracks")  # Every second image of these is fitted on, and the others are scored.
 _FEWEST_PIXELS = 20
 
@@ -72,14 +67,6 @@ def folders_of(data: Path, name: str, *, scored: bool = False) -> list[Path]:
     return folders[int(scored) :: 2] if name in SPLIT else folders
 
 
-def load_scenes(data: Path, taught: Path) -> dict[str, list[Scene]]:
-    sets: dict[str, list[Scene]] = {name: [] for name in SHARES}
-    for name in (name for name in SHARES if name not in LAYERS):
-        for folder in folders_of(data, name):
-            sets[name].append(scene := read_scene(folder))
-            for path in (taught / folder.parent.name / folder.name).glob("*.png"):
-                sets[path.stem].append(Scene(scene.image, np.array(Image.open(path))))
-    sets = {name: [scene for scene in found if scene.odds.any()] for name, found in sets.items()}
-    if not all(sets[name] for name in LAYERS):
-        raise SystemExit(f"{taught} holds no masks: run `python -m training.teacher` first")
-    return sets
+def load_scenes(data: Path) -> dict[str, list[Scene]]:
+    scenes = {name: map(read_scene, folders_of(data, name)) for name in SHARES}
+    return {name: [s for s in found if s.odds.any()] for name, found in scenes.items()}
