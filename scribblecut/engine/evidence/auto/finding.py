@@ -12,6 +12,7 @@ from scribblecut.engine.evidence.auto.looks import Looker, around, side_for
 from scribblecut.engine.evidence.auto.opinion import (
     Mask,
     Opinion,
+    island_boxes,
     islands_on,
     widened,
 )
@@ -46,11 +47,10 @@ def reaches_rim(cells: Mask, window: Box, image: Box) -> bool:
 
 def parts_of(opinion: Opinion, cells: Mask) -> list[Box]:
     """Boxes around the cells, one for each group that lies apart, the largest first."""
-    stats = cv2.connectedComponentsWithStats(cells.view(np.uint8))[2][1:]
     owners, groups = np.zeros(cells.shape, np.uint16), list[Box]()
-    for x, y, width, height, _ in stats[np.argsort(-stats[:, 4], kind="stable")].tolist():
-        part, owner = (x, y, x + width, y + height), int(owners[y, x])
-        if owner and owner == owners[y + height - 1, x + width - 1]:
+    for part in sorted(island_boxes(cells), key=_side, reverse=True):
+        owner = int(owners[part[1], part[0]])
+        if owner and owner == owners[part[3] - 1, part[2] - 1]:
             groups[owner - 1] = union(groups[owner - 1], part)
         elif len(groups) < MAX_OBJECTS:
             groups.append(part)

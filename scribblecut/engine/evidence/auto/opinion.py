@@ -38,6 +38,14 @@ def islands_on(mask: Mask, seeds: Mask) -> Mask:
     return np.asarray(reached.take(parts))
 
 
+def island_boxes(mask: Mask) -> list[Box]:
+    """Around each connected part of a mask that lies in no other's hole."""
+    outlines = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return [
+        (x, y, x + width, y + height) for x, y, width, height in map(cv2.boundingRect, outlines)
+    ]
+
+
 def border_of[T: np.generic](plane: NDArray[T]) -> NDArray[T]:
     return np.concatenate([plane[0], plane[-1], plane[:, 0], plane[:, -1]])
 

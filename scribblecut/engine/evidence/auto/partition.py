@@ -90,7 +90,7 @@ class Partitioner:
         solution = solve_relaxed(LELLMANN, problem, _STOP, pyramid=self.boundary_weight > 3)
         coarse = np.ascontiguousarray(solution.labels)
         labels, iterations = to_full_size(
-            self.backend, pixels, box, coarse, colours, marks[:-1], len(costs), self.boundary_weight
+            self.backend, pixels, box, coarse, marks[:-1], len(costs), self.boundary_weight
         )
         self._add(replace(solution, iterations=solution.iterations + iterations))
         self.seconds += perf_counter() - start

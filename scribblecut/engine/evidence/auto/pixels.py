@@ -11,26 +11,32 @@ from scribblecut.engine.evidence.auto.planes import Floats, resized
 from scribblecut.engine.kernels.cpu import jit
 from scribblecut.engine.terms.colour import intensity_range
 
-EXTREME = 1e4  # times the window's range: the most that an outlier counts for
+_EXTREME = 1e4  # times the window's range: the most that an outlier counts for
 
 
-def _sample(
-    image: NDArray[Any], x0: int, y0: int, x1: int, y1: int,
-    black: float, gain: float, target: Floats,
-) -> None:  # fmt: skip
-    """Stretched means of four pixels each. Every type and scale of pixel gives the same."""
-    rows, columns = target.shape[:2]
-    down, across = (y1 - y0) / rows, (x1 - x0) / columns
-    places = (x0 + (np.arange(2 * columns) + 0.5) * (across / 2)).astype(np.uint32)
-    for y in range(rows):
-        above, below = image[y0 + int((y + 0.25) * down)], image[y0 + int((y + 0.75) * down)]
-        for x in range(columns):
-            left, right = places[2 * x], places[2 * x + 1]
-            for k in range(3):
-                total = (
-                    np.float64(above[left, k]) + above[right, k] + below[left, k] + below[right, k]
-                )
-                target[y, x, k] = min(max((0.25 * total - black) * gain, -EXTREME), EXTREME)
+# An image, what is black in it and its gain; a box's left and top; a cell's height and width.
+type View = tuple[NDArray[Any], float, float, int, int, float, float]
+
+
+@jit
+def colour_of(view: View, y: int, x: int) -> tuple[float, float, float]:
+    """A cell's stretched mean of four pixels. Every type and scale of pixel gives the same."""
+    image, black, gain, x0, y0, down, across = view
+    above, below = np.uint32(y0 + (y + 0.25) * down), np.uint32(y0 + (y + 0.75) * down)
+    left, right = np.uint32(x0 + (x + 0.25) * across), np.uint32(x0 + (x + 0.75) * across)
+
+    def channel(k: int) -> float:
+        total = np.float64(image[above, left, k]) + image[above, right, k]
+        total += np.float64(image[below, left, k]) + image[below, right, k]
+        return float(min(max((0.25 * total - black) * gain, -_EXTREME), _EXTREME))
+
+    return channel(0), channel(1), channel(2)
+
+
+def _sample(view: View, target: Floats) -> None:
+    for y in range(target.shape[0]):
+        for x in range(target.shape[1]):
+            target[y, x, 0], target[y, x, 1], target[y, x, 2] = colour_of(view, y, x)
 
 
 _sample = jit(_sample, nogil=True)
@@ -51,7 +57,12 @@ class Pixels:
 
     def at(self, y: NDArray[np.intp], x: NDArray[np.intp]) -> Floats:
         colours = (self.image[y, x].astype(np.float64) - self.black) * self.gain
-        return np.asarray(colours.clip(-EXTREME, EXTREME), np.float32)
+        return np.asarray(colours.clip(-_EXTREME, _EXTREME), np.float32)
+
+    def view(self, box: Box, shape: tuple[int, ...]) -> View:
+        """A grid over a box, whose cells `colour_of` reads one at a time."""
+        down, across = (have / wanted for have, wanted in zip(shape_of(box), shape, strict=False))
+        return self.image, self.black, self.gain, int(box[0]), int(box[1]), down, across
 
     def read(self, box: Box, height: int, width: int) -> Floats:
         rows, columns = (
@@ -59,5 +70,5 @@ class Pixels:
             for have, wanted in zip(shape_of(box), (height, width), strict=True)
         )
         sampled = np.empty((rows, columns, 3), np.float32)
-        _sample(self.image, *box, self.black, self.gain, sampled)
+        _sample(self.view(box, sampled.shape), sampled)
         return sampled if (rows, columns) == (height, width) else resized(sampled, height, width)

@@ -9,11 +9,10 @@ import math
 import cv2
 import numpy as np
 
-from scribblecut.core.boxes import NOWHERE, Box
+from scribblecut.core.boxes import Box
 from scribblecut.core.methods.potts import PrimalDualParameters
 from scribblecut.engine.evidence.auto import tiles
 from scribblecut.engine.evidence.auto.pixels import Pixels
-from scribblecut.engine.evidence.auto.planes import Floats
 from scribblecut.engine.evidence.auto.tiles import SAMPLE_FIELDS, SIDE, Bytes, Ints
 from scribblecut.engine.kernels.backends import Backend
 from scribblecut.engine.kernels.grid import Grid, cell
@@ -74,9 +73,9 @@ def weigh_tile_edges(
 
 def _solve_tiles(
     backend: Backend, corners: Ints, count: int, weight: float,
-    coarse: Bytes, coarse_image: Floats, level: Pixels, box: Box, fixed: Bytes, labels: Bytes,
+    coarse: Bytes, image: Pixels, box: Box, fixed: Bytes, labels: Bytes,
 ) -> int:  # fmt: skip
-    """`box` is where the labels lie in `level`'s image."""
+    """`box` is where the labels lie in the image."""
     height, width = labels.shape
     down, across = height / coarse.shape[0], width / coarse.shape[1]
     room = (math.ceil(SIDE / down) + 3) * (math.ceil(SIDE / across) + 3)
@@ -85,14 +84,14 @@ def _solve_tiles(
         np.empty((3, len(corners)), np.int32),
         np.zeros((len(corners), count), np.uint8),
     )
-    tiles.gather_samples(corners, height, width, coarse, coarse_image, samples, counts, palettes)
+    view = image.view(box, coarse.shape)
+    tiles.gather_samples(corners, height, width, coarse, view, samples, counts, palettes)
     grid, most = Grid(backend, len(corners) * SIDE, SIDE), max(int(counts[2].max()), 2)
     pixels, marks = (
         np.empty((3, grid.height, SIDE), np.float32),
         np.zeros((1, grid.height, SIDE), np.uint8),
     )
-    in_image = corners + np.array(box[1::-1], np.int32)
-    tiles.gather_pixels(in_image, level.image, level.black, level.gain, pixels)
+    tiles.gather_pixels(corners, height, width, image.view(box, labels.shape), pixels)
     tiles.gather_marks(corners, fixed, palettes, counts, marks[0])
 
     colours, cost, weights = grid.upload(pixels), grid.zeros(most), grid.zeros(1)
@@ -109,7 +108,7 @@ def _solve_tiles(
 
 
 def to_full_size(
-    backend: Backend, pixels: Pixels, box: Box, labels: Bytes, colours: Floats,
+    backend: Backend, pixels: Pixels, box: Box, labels: Bytes,
     marks: list[Bytes], count: int, boundary_weight: float,
 ) -> tuple[Bytes, int]:  # fmt: skip
     """Take the labels of a box up through the sizes of `marks`, whose first is the box's own.
@@ -118,17 +117,13 @@ def to_full_size(
     """
     iterations, most = 0, _MOST_TILES[backend.name]
     for fixed in marks[::-1]:
-        level, place = pixels, box
-        if fixed is not marks[0]:
-            level, place = Pixels(pixels.read(box, *fixed.shape), 0.0, 1.0), NOWHERE
         coarse = labels
         labels = np.asarray(
             cv2.resize(coarse, fixed.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), np.uint8
         )
         corners = tiles.find_tiles(coarse, *labels.shape)
-        given = (count, _WEIGHT * boundary_weight, coarse, colours, level, place, fixed, labels)
+        given = (count, _WEIGHT * boundary_weight, coarse, pixels, box, fixed, labels)
         for first in range(0, len(corners), most):
             iterations += _solve_tiles(backend, corners[first : first + most], *given)
         cv2.copyTo(fixed - np.uint8(1), fixed, labels)
-        colours = level.image
     return labels, iterations

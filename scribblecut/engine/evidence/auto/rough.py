@@ -6,11 +6,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from scribblecut.core.boxes import slices
+from scribblecut.core.boxes import shape_of, slices
 from scribblecut.engine.addition import Region
 from scribblecut.engine.evidence.auto.finding import judged, parts_of
 from scribblecut.engine.evidence.auto.looks import Looker, around
-from scribblecut.engine.evidence.auto.opinion import Opinion
+from scribblecut.engine.evidence.auto.opinion import Opinion, island_boxes
 
 _GIVEN = np.float32(4)  # log odds
 _SHORTEST = 6  # times the thinnest that the network sees: a shorter limb may be a mask's own flaw
@@ -21,12 +21,11 @@ def _limbs(rough: Opinion, cell: float) -> Iterator[Opinion]:
     if (width := int(cell) | 1) < 5:
         return
     mask = (rough.logits > 0).view(np.uint8)
-    thin = cv2.morphologyEx(mask, cv2.MORPH_TOPHAT, np.ones((width, width), np.uint8))
-    _, numbers, stats, _ = cv2.connectedComponentsWithStats(thin)
-    for number in np.flatnonzero(stats[1:, 2:4].max(1) > _SHORTEST * width) + 1:
-        x, y, columns, rows = stats[number, :4].tolist()
-        limb = numbers[slices(box := (x, y, x + columns, y + rows))] == number
-        yield Opinion(rough.label, rough.pixels_of(box), np.where(limb, _GIVEN, -_GIVEN))
+    thin = cv2.morphologyEx(mask, cv2.MORPH_TOPHAT, np.ones((width, width), np.uint8)) > 0
+    for box in island_boxes(thin):
+        if max(shape_of(box)) > _SHORTEST * width:
+            logits = np.where(thin[slices(box)], _GIVEN, -_GIVEN)
+            yield Opinion(rough.label, rough.pixels_of(box), logits)
 
 
 def from_mask(looker: Looker, label: int, region: Region) -> Iterator[Opinion]:

@@ -4,12 +4,10 @@ The tiles are stacked into one tall image, `SIDE` wide, which the solver takes l
 overlaps its neighbours by `HALO`, and numbers its own few labels from 0.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.engine.evidence.auto.pixels import EXTREME
+from scribblecut.engine.evidence.auto.pixels import View, colour_of
 from scribblecut.engine.kernels.cpu import jit
 from scribblecut.engine.kernels.language import VECTOR_WIDTH
 
@@ -53,7 +51,7 @@ def find_tiles(coarse: Bytes, height: int, width: int) -> Ints:
 
 @jit
 def gather_samples(
-    corners: Ints, height: int, width: int, coarse: Bytes, colours: Floats,
+    corners: Ints, height: int, width: int, coarse: Bytes, view: View,
     samples: Floats, counts: Ints, palettes: Bytes,
 ) -> None:  # fmt: skip
     """For each tile, the coarse pixels in reach, and the labels among them, ascending."""
@@ -77,8 +75,7 @@ def gather_samples(
         j = tile * room
         for y in range(y0, y1):
             for x in range(x0, x1):
-                for k in range(3):
-                    samples[k, j] = colours[y, x, k]
+                samples[0, j], samples[1, j], samples[2, j] = colour_of(view, y, x)
                 samples[3, j] = (y + 0.5) * down - 0.5 - top
                 samples[4, j] = (x + 0.5) * across - 0.5 - left
                 samples[5, j] = numbers[coarse[y, x]]
@@ -87,20 +84,14 @@ def gather_samples(
 
 
 @jit
-def gather_pixels(
-    corners: Ints, image: NDArray[Any], black: float, gain: float, planes: Floats
-) -> None:
-    """The tiles' colours. Past the image's border, its last pixel repeats."""
-    height, width = image.shape[:2]
+def gather_pixels(corners: Ints, height: int, width: int, view: View, planes: Floats) -> None:
+    """The tiles' colours. Past the border, the last pixel repeats."""
     for tile in range(len(corners)):
         for v in range(SIDE):
-            row = image[min(max(corners[tile, 0] + v, 0), height - 1)]
+            y, row = min(max(corners[tile, 0] + v, 0), height - 1), tile * SIDE + v
             for u in range(SIDE):
                 x = min(max(corners[tile, 1] + u, 0), width - 1)
-                for k in range(3):
-                    planes[k, tile * SIDE + v, u] = min(
-                        max((row[x, k] - black) * gain, -EXTREME), EXTREME
-                    )
+                planes[0, row, u], planes[1, row, u], planes[2, row, u] = colour_of(view, y, x)
 
 
 @jit
