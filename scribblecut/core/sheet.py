@@ -71,15 +71,21 @@ class Sheet:
 
     def written(self, box: Box, values: NDArray[Any]) -> "Sheet":
         """The sheet with a box of other values."""
-        rows, highest = list(self._rows), max(self.highest, int(values.max(initial=0)))
+        rows, highest = list(self._rows), self.highest
         for row, column, whole, tile in self._tiles(box):
             part = overlap(box, whole)
             new = values[slices(part, box)]
-            if (new == (tile if isinstance(tile, int) else tile[slices(part, whole)])).all():
+            if not new.size or (
+                not isinstance(tile, int) and (new == tile[slices(part, whole)]).all()
+            ):
                 continue
-            tile = self.read(whole, np.min_scalar_type(highest))
-            tile[slices(part, whole)] = new
-            kept = int(tile[0, 0]) if (tile == tile[0, 0]).all() else tile
+            least, most = int(new.min()), int(new.max())
+            highest = max(highest, most)
+            kept: _Tile = most
+            if least < most or (part != whole and not (isinstance(tile, int) and tile == most)):
+                tile = self.read(whole, np.min_scalar_type(highest))
+                tile[slices(part, whole)] = new
+                kept = most if least == most and (tile == most).all() else tile
             rows[row] = (*rows[row][:column], kept, *rows[row][column + 1 :])
         return Sheet(self.width, self.height, highest, tuple(rows))
 

@@ -58,17 +58,7 @@ class Canvas:
         if draft.is_blank:
             opinions = _afresh(looker, partitioner, sorted(addition.marked))
         else:
-            _make_room(looker, partitioner, addition)
-            opinions = list(_new_objects(looker, addition))
-            place(draft, partitioner, opinions, Region(addition.marked_box, addition.marks != 0))
-        corrections = corrections_in(draft, addition)
-        if len(corrections) > _MOST_CORRECTIONS and _is_all_from_marks(draft):
-            opinions, corrections = _afresh(looker, partitioner, sorted(draft.notes)), []
-        for correction in corrections:
-            if left := correction.left_in(draft):
-                opinions += correct(looker, partitioner, left)
-        marked = addition.marks != 0
-        draft.paint(addition.marked_box, marked, addition.marks - marked)
+            opinions = _add(looker, partitioner, addition)
         # That of a label's largest part stands.
         certainties = {o.label: o.certainty for o in sorted(opinions, key=lambda o: o.area)}
         for label, certainty in certainties.items():
@@ -80,6 +70,21 @@ class Canvas:
             certainty=min(certainties.values(), default=None),
             confidence=confidence,
         )
+
+
+def _add(looker: Looker, partitioner: Partitioner, addition: Addition) -> list[Opinion]:
+    draft, marked = looker.draft, Region(addition.marked_box, addition.marks != 0)
+    _make_room(looker, partitioner, addition)
+    if opinions := list(_new_objects(looker, addition)):
+        place(draft, partitioner, opinions, marked)
+    corrections = corrections_in(draft, addition)
+    if len(corrections) > _MOST_CORRECTIONS and _is_all_from_marks(draft):
+        return _afresh(looker, partitioner, sorted(draft.notes))
+    for correction in corrections:
+        if left := correction.left_in(draft):
+            opinions += correct(looker, partitioner, left)
+    draft.paint(marked.box, marked.mask, addition.marks - marked.mask)
+    return opinions
 
 
 def _afresh(looker: Looker, partitioner: Partitioner, labels: list[int]) -> list[Opinion]:

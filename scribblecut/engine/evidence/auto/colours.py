@@ -39,7 +39,7 @@ def rare_prices(colours: Floats, costs: Floats) -> Floats:
     counts = 1 + _counts(groups := [bins[own == best] for own in costs])
     shares = counts / _sizes(groups)
     rarity = -np.log(np.maximum(counts / counts.max(0), shares / shares.max(0)))
-    prices: Floats = (_PRICE * (rarity - _RARE).clip(0)).astype(np.float32).take(bins, 1)
+    prices: Floats = (_PRICE * np.maximum(rarity - _RARE, 0)).take(bins, 1)
     return prices
 
 

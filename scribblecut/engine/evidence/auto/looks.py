@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from scribblecut.core.boxes import Box, shape_of
+from scribblecut.core.boxes import Box, contains, shape_of
 from scribblecut.engine.draft import Draft
 from scribblecut.engine.evidence.auto.network import run_network
 from scribblecut.engine.evidence.auto.opinion import Mask, Opinion, cells_of
@@ -60,9 +60,14 @@ class Looker:
 
     def marked(self, window: Box) -> tuple[NDArray[Any], ...]:
         """The rows, columns and values of a window's marks."""
-        if self._marks is None or self._marks[0] != window:
+        if self._marks is None or not contains(self._marks[0], window):
             self._marks = window, self.draft.marks.nonzero(window)
-        return self._marks[1]
+        read, (y, x, marks) = self._marks
+        if read == window:
+            return y, x, marks
+        (height, width), y, x = shape_of(window), y + read[1] - window[1], x + read[0] - window[0]
+        within = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+        return y[within], x[within], marks[within]
 
     def marks_in(self, window: Box, label: int, shape: tuple[int, ...]) -> tuple[Mask, Mask]:
         """On a grid over a window, the cells that hold any mark of a label, and of the others."""

@@ -125,5 +125,6 @@ def to_full_size(
         given = (count, _WEIGHT * boundary_weight, coarse, pixels, box, fixed, labels)
         for first in range(0, len(corners), most):
             iterations += _solve_tiles(backend, corners[first : first + most], *given)
-        cv2.copyTo(fixed - np.uint8(1), fixed, labels)
+        if fixed is not marks[0]:  # The caller sees to the last size's.
+            cv2.copyTo(fixed - np.uint8(1), fixed, labels)
     return labels, iterations

@@ -47,9 +47,8 @@ def parts_under(looker: Looker, correction: Correction) -> list[Opinion]:
 
     for seen in under(looker, correction):
         if is_most(seen):  # Then the part is where the network is surer than of the rest.
-            surer = _STEEPER * (
-                seen.logits - float(np.median(seen.logits[seen.logits > 0])) - _SURER
-            )
+            usual = np.median(seen.logits[seen.logits > 0])
+            surer = np.asarray(_STEEPER * (seen.logits - usual - _SURER), np.float32)
             found = on_marks(looker.focused(correction.box), replace(seen, logits=surer))[0]
             seen = judged(looker, found)
         if seen.certainty >= _SURE and not is_most(seen):
