@@ -68,6 +68,6 @@ def restore_ids(numbers: NDArray[np.uint8], ids: Sequence[int]) -> NDArray[Any]:
     """Turn label numbers into ids: uint8, or uint16 if an id needs it."""
     table = np.zeros(256, np.min_scalar_type(max(ids)))
     if list(ids) == list(range(ids[0], ids[-1] + 1)):  # The usual ids, and four times as fast.
-        return numbers + table.dtype.type(ids[0])
+        return np.asarray(numbers + table.dtype.type(ids[0]))
     table[: len(ids)] = ids
     return look_up(table, numbers)

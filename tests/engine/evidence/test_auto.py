@@ -8,6 +8,7 @@ import scribblecut
 from scribblecut import Stroke, sample
 from scribblecut.engine.evidence.auto.looks import cells_at
 from scribblecut.engine.evidence.auto.opinion import NEVER, Opinion
+from scribblecut.engine.evidence.auto.partition import _halved_marks
 from scribblecut.errors import InvalidPromptError
 from tests.support.pictures import overlap
 
@@ -25,6 +26,14 @@ def test_an_opinion_is_read_on_another_grid_at_the_same_places():
     opinion = Opinion(1, (100, 40, 300, 90), np.tile(np.float32(105 + 10 * np.arange(20)), (8, 1)))
     np.testing.assert_allclose(opinion.on((150, 50, 154, 51))[0], 150.5 + np.arange(4), atol=0.2)
     np.testing.assert_allclose(opinion.on((220, 40, 380, 90), (1, 4))[0], [240, 280, NEVER, NEVER])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (7, 10), (8, 9)])
+def test_halving_keeps_a_mark_unless_another_shares_its_pixel(shape):
+    marks = np.random.default_rng(0).choice(np.uint8([0, 0, 0, 0, 1, 255]), shape)
+    for (y, x), mark in np.ndenumerate(_halved_marks(marks)):
+        children = set(marks[2 * y : 2 * y + 2, 2 * x : 2 * x + 2].flat) - {0}
+        assert mark == (children.pop() if len(children) == 1 else 0)
 
 
 def discs(height, width, radius):

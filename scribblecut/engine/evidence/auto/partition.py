@@ -18,6 +18,7 @@ from scribblecut.engine.evidence.auto.planes import Floats
 from scribblecut.engine.evidence.auto.refine import to_full_size
 from scribblecut.engine.evidence.auto.tiles import Bytes
 from scribblecut.engine.kernels.backends import Backend
+from scribblecut.engine.kernels.cpu import jit
 from scribblecut.engine.kernels.grid import Grid
 from scribblecut.engine.potts.lellmann import LELLMANN
 from scribblecut.engine.potts.primal_dual import solve_relaxed
@@ -32,12 +33,21 @@ _COARSEST = 1.5  # pixels a side of a cell of evidence, past which the partition
 _STOP = PrimalDualParameters(tolerance=0.05, max_iterations=60)
 
 
+@jit
 def _halved_marks(fixed: Bytes) -> Bytes:
     """A pixel has a mark if any of its four children has, unless two of them differ."""
-    block, corner = np.ones((2, 2), np.uint8), (0, 0)
-    most = cv2.dilate(fixed, block, anchor=corner)[::2, ::2]
-    least = cv2.erode(fixed - np.uint8(1), block, anchor=corner)[::2, ::2]  # 0 wraps round to 255
-    return np.asarray(most * (most == least + np.uint8(1)), np.uint8)
+    height, width = fixed.shape
+    halved = np.zeros(((height + 1) // 2, (width + 1) // 2), np.uint8)
+    most, least = np.zeros(width + 1, np.uint8), np.full(width + 1, 255, np.uint8)
+    for y in range(len(halved)):
+        above, below, row = fixed[2 * y], fixed[min(2 * y + 1, height - 1)], halved[y]
+        for x in range(width):
+            most[x] = max(above[x], below[x])
+            least[x] = min(np.uint8(above[x] - 1), np.uint8(below[x] - 1))  # 0 wraps round to 255.
+        for x in range(len(row)):
+            mark = max(most[2 * x], most[2 * x + 1])
+            row[x] = mark if mark == np.uint8(min(least[2 * x], least[2 * x + 1]) + 1) else 0
+    return halved
 
 
 def _edge_weights(colours: Floats) -> Floats:

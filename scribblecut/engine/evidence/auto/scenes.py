@@ -54,7 +54,7 @@ def share_image(
     looker: Looker, partitioner: Partitioner, labels: Sequence[int]
 ) -> tuple[NDArray[Any], list[Opinion]]:
     """Each pixel's id, among some marked labels in ascending order; and the opinions of them."""
-    whole, draft = looker.whole, looker.draft
+    whole = looker.whole
     height, width = shape_of(whole)
     scale = min((_CELLS / (height * width)) ** 0.5, 1)
     shape = max(round(height * scale), min(height, 16)), max(round(width * scale), min(width, 16))
@@ -74,7 +74,8 @@ def share_image(
     def costs_on(shape: tuple[int, ...]) -> Floats:
         return -np.array([opinion.on(whole, shape) for opinion in opinions])
 
-    fixed = numbered(draft.marks.read(), labels)
+    fixed, (y, x, values) = np.zeros((height, width), np.uint8), looker.marked(whole)
+    fixed[y, x] = numbered(values[None], labels)[0] if len(values) else 0
     chosen = partitioner.solve(whole, whole, 1 / scale, costs_on, fixed)
     return restore_ids(chosen, labels), opinions
 
