@@ -53,7 +53,7 @@ def test_a_written_graph_runs_and_names_no_path(sets, tmp_path):
 
 
 def test_a_fit_that_is_stopped_and_resumed_ends_with_the_same_weights(sets, tmp_path, monkeypatch):
-    plan = Plan(steps=18, cooling_steps=4, save_every=9, batch=2)
+    plan = Plan(steps=18, cooling_steps=4, save_every=9, batch=2, bits=32)
 
     def fitted(plan, name):
         start = export.load_weights(export.WEIGHTS)

@@ -73,19 +73,20 @@ class LearnedLooker(Looker):
         label, whole, shape = seen.label, self.whole, grid_shape(*shape_of(self.whole))
         own, other = marks = self.marks_in(whole, label, shape)
         found: list[_Weighed] = []
-        likely: Floats | None = seen.on(whole, shape) if known else None
+        likely, leads = seen.on(whole, shape), known
         least, most = _SAM_RANGE
         if box is None and other.any() and own.sum() + other.sum() > _LARGEST_CLICK and own.any():
             weights = (_pooled(plane, self._embedding.shape) for plane in marks)
             patches = Opinion(label, whole, patch_odds(self._runtime.xp, self._embedding, *weights))
             found.append((patches, _DINO, (-_SUREST_PATCH, _SUREST_PATCH)))
-            if likely is None:
+            if not known:
+                leads = True
                 likely = _LEADING[0] * seen.on(whole, shape, 0) + _LEADING[1] * patches.on(
                     whole, shape
                 )
                 least *= 1 - 0.7 * min((border_of(likely) > 0).mean() / _GROUND, 1)
         corners = None if box is None else np.reshape(box, (2, 2)) / whole[2:]
-        logits = ask_for_mask(self._runtime, self._embedding, marks, corners, likely)
+        logits = ask_for_mask(self._runtime, self._embedding, marks, corners, likely, leads=leads)
         if logits is not None:
             found.append((Opinion(label, whole, logits), 1, (least, most)))
         return found

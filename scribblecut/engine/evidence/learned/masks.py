@@ -13,6 +13,7 @@ from scribblecut.engine.evidence.learned.runtime import Runtime
 _OUTSIDE, _INSIDE, _CORNERS = 0, 1, (2, 3)
 _MARK_POINTS, _LIKELY_POINTS = 5, 2
 _MOST_POINTS = 16  # on one label's marks, where it has that many strokes
+_LARGER = 0.4  # of a score. One click means the whole thing, where SAM would take a part.
 _APART = 6  # cells, within which a further point adds nothing
 
 
@@ -63,16 +64,19 @@ def ask_for_mask(
     embedding: Embedding,
     marks: tuple[Mask, Mask],
     box: Floats | None,
-    likely: Floats | None,
+    likely: Floats,
+    *,
+    leads: bool,
 ) -> Floats | None:
     """The logits over the whole image, or None if there is nothing to ask with.
 
     Args:
         marks: The label's own and the others', on the cells.
         box: Its two corners, in shares of the image.
-        likely: On the cells, the log odds of the label by other evidence, if that is worth much.
+        likely: On the cells, the log odds of the label by other evidence.
+        leads: Whether that is worth enough to add points.
     """
-    sure = None if likely is None or box is not None else likely > 1.5
+    sure = likely > 1.5 if leads and box is None else None
     inside, outside = _points(*marks, sure)
     places = (np.vstack([inside, outside]) + 0.5) / marks[0].shape[::-1]
     kinds = [_INSIDE] * len(inside) + [_OUTSIDE] * len(outside)
@@ -83,9 +87,11 @@ def ask_for_mask(
     given = places.astype(np.float32), np.array(kinds, np.int64)
     answer = runtime.run("decoder", *embedding.features, *map(runtime.xp.asarray, given))
     logits, scores = map(on_host, answer)
-    if box is not None or likely is None:
-        # Its first mask is for clear prompts. For one click, it picks among the rest.
-        return np.asarray(logits[1 + scores[1:].argmax() if len(kinds) == 1 else 0])
+    if box is not None or (len(kinds) > 1 and not leads):
+        return np.asarray(logits[0])  # Its first mask is for prompts that are clear.
     masks = np.array([resized(plane, *likely.shape) > 0 for plane in logits])
-    overlaps = (masks & (likely > 0)).sum((1, 2)) / ((masks | (likely > 0)).sum((1, 2)) + 1)
-    return np.asarray(logits[(overlaps + scores).argmax()])
+    scores += (masks & (likely > 0)).sum((1, 2)) / ((masks | (likely > 0)).sum((1, 2)) + 1)
+    if len(kinds) == 1:
+        scores += _LARGER * (areas := masks.sum((1, 2))) / max(areas.max(), 1)
+        scores[0] = -np.inf
+    return np.asarray(logits[scores.argmax()])
