@@ -57,9 +57,8 @@ def test_a_fit_that_is_stopped_and_resumed_ends_with_the_same_weights(sets, tmp_
 
     def fitted(plan, name):
         start = export.load_weights(export.WEIGHTS)
-        return torch.nn.utils.parameters_to_vector(
-            fit(sets, plan, tmp_path / name, start).parameters()
-        )
+        weights = fit(sets, plan, tmp_path / name, start).parameters()
+        return torch.cat([weight.flatten() for weight in weights])
 
     def stop_at_step_12(self, step, pace=Plan.pace):
         if step == 12:
