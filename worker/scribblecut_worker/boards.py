@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cachetools import LRUCache
+from cachetools import TTLCache
 
 from scribblecut.core.board import Board, Delta
 from scribblecut.v1.stored_pb2 import StoredStep
 from scribblecut.wire.steps import read_step, stands_alone
 
 _CAPACITY = 256 * 2**20  # bytes
+_KEPT_SECONDS = 300  # after a session's last edit. A worker is not told when one ends.
+_TRAIL_BYTES = 8_000  # of Python's own, however small the board
 _MOST_UNDOS = 32  # After more in a row, the board is rebuilt from the steps.
 _WIDENING = 16  # Each search for a known step reads this many times as many as the last.
 _ENTRY_BYTES = 400  # for an object or its notes
@@ -31,7 +33,7 @@ class _Trail:
 
     @property
     def nbytes(self) -> int:
-        return self.board.nbytes + sum(weight for _, _, weight in self.back)
+        return _TRAIL_BYTES + self.board.nbytes + sum(weight for _, _, weight in self.back)
 
     @property
     def names(self) -> set[str]:
@@ -53,7 +55,9 @@ class Boards:
     """A step's name is its attempt's, so it is never another's. Keeping one changes no answer."""
 
     def __init__(self) -> None:
-        self._trails: LRUCache[str, _Trail] = LRUCache(_CAPACITY, lambda trail: trail.nbytes)
+        self._trails: TTLCache[str, _Trail] = TTLCache(
+            _CAPACITY, _KEPT_SECONDS, getsizeof=lambda trail: trail.nbytes
+        )
 
     def keep(self, session: str, name: str, board: Board) -> None:
         if not (session and name):  # Format 1 names neither.
