@@ -12,7 +12,7 @@ from scribblecut.engine.evidence.auto.opinion import NEVER, Mask, Opinion, widen
 from scribblecut.engine.evidence.auto.placing import MOSTLY
 
 _SURE = 0.6
-_SURER, _STEEPER = 0.25, 8.0  # log odds, and times
+_SURER, _STEEPER = 0.6, 5.0  # log odds above the usual, and times as steep
 _TOUCHING = 0.05  # of a thing: no more of a separate one has its label already
 _SLIVER = 2  # cells, on each side of its middle
 
@@ -41,17 +41,17 @@ def parts_under(looker: Looker, correction: Correction) -> list[Opinion]:
     """Opinions of the loser, less each clear thing that is only a part of it."""
     loser, area, parts = correction.loser, looker.draft.objects[correction.loser].area, []
 
-    def is_most(seen: Opinion) -> bool:
+    def is_part(seen: Opinion) -> bool:
         shared = np.count_nonzero(_cells_with(looker, loser, seen) & (seen.logits > 0))
-        return bool(shared * seen.cell**2 > MOSTLY * area)
+        return bool(seen.certainty >= _SURE and shared * seen.cell**2 < MOSTLY * area)
 
     for seen in under(looker, correction):
-        if is_most(seen):  # Then the part is where the network is surer than of the rest.
+        if not is_part(seen) and seen.area:  # Then it is where the network is surer than usual.
             usual = np.median(seen.logits[seen.logits > 0])
             surer = np.asarray(_STEEPER * (seen.logits - usual - _SURER), np.float32)
-            found = on_marks(looker.focused(correction.box), replace(seen, logits=surer))[0]
-            seen = judged(looker, found)
-        if seen.certainty >= _SURE and not is_most(seen):
+            found = on_marks(looker.focused(correction.box), replace(seen, logits=surer, trust=1))
+            seen = judged(looker, found[0])
+        if is_part(seen):
             parts.append(_without(_cells_with(looker, loser, seen), seen, loser))
     return parts
 
